@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,14 +12,13 @@ from rasterio.io import DatasetReader
 
 from spintens.analysis.contours import Contours
 from spintens.analysis.layers import COUNT_UNIT
+from spintens.api.files import claim, write_report
 from spintens.api.reading import PathLike
-from spintens.api.report import Report, as_text, report
+from spintens.api.report import Report, report
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Floats
 from spintens.geometry.grid import Grid
 from spintens.io.raster import KIND_TAG, frame_of, grid_of, open_raster, read_band
-from spintens.io.write.names import report_path
-from spintens.io.write.outputs import Outputs
 from spintens.io.write.vector import write_layers
 from spintens.progress import track
 
@@ -41,27 +39,9 @@ class Ranges:
     raster: PathLike
 
     def write(self, output: PathLike, *, overwrite: bool = False) -> Report:
-        with claim_files(self.raster, output, overwrite) as outputs:
+        with claim([self.raster], output, layers=1, overwrite=overwrite) as outputs:
             write_layers(outputs, output, {"contours": self.polygons})
-            written = self.report | {"notes": [*self.report["notes"], *outputs.notes]}
-            outputs.write_text(_report_beside(output, self.raster), as_text(written))
-        return written
-
-
-def claim_files(raster: PathLike, output: PathLike, overwrite: bool = False) -> Outputs:
-    outputs = Outputs([raster], overwrite)
-    outputs.claim_vector(output)
-    outputs.claim(_report_beside(output, raster))
-    return outputs
-
-
-def _report_beside(output: PathLike, raster: PathLike) -> Path:
-    """map.gpkg beside map.tif must not replace the report that says how the map was made."""
-    path = report_path(output)
-    is_shared = path.resolve() == report_path(raster).resolve()
-    if is_shared and path.is_file() and b'"command": "contour"' not in path.read_bytes():
-        return Path(output).with_suffix(".contour.report.json")
-    return path
+            return write_report(outputs, output, self.report)
 
 
 def contour(raster: PathLike, levels: str | float | Sequence[float] = (50, 95)) -> Ranges:

@@ -14,12 +14,13 @@ from spintens.api.files import claim_plot, protecting
 from spintens.api.grids import Gridding, GridRequest, count_bands
 from spintens.api.reading import Length, PathLike
 from spintens.api.refusal import refuse, refuse_without
-from spintens.api.report import Report, as_text
+from spintens.api.report import Report
+from spintens.api.report_file import claim_beside, write_beside
 from spintens.errors import UsageError
 from spintens.io.plot import plot_map
 from spintens.io.read import Events, read_layer
 from spintens.io.write.geotiff import creation_options, write_geotiff
-from spintens.io.write.names import group_paths, report_path
+from spintens.io.write.names import group_paths
 from spintens.io.write.outputs import Outputs
 from spintens.io.write.vector import write_layers
 
@@ -94,7 +95,7 @@ class Delivery:
             raise UsageError("--at FILE writes one layer, with a column for each group. Drop {}.")
         for path in self.files.values():
             (self.outputs.claim_raster if is_raster else self.outputs.claim_vector)(path)
-            self.outputs.claim(report_path(path))
+            claim_beside(self.outputs, path)
         for path in self.plots.values():
             claim_plot(self.outputs, path)
         if co:
@@ -137,8 +138,10 @@ class Delivery:
                 also(outputs)
             report = fit.report_with(self.measure, keys_of, [*notes, *outputs.notes])
             for label, path in self.files.items():
-                part = report if label is None else report["groups"][label]
-                outputs.write_text(report_path(path), as_text(part))
+                if label is None:
+                    report = write_beside(outputs, path, report)
+                else:
+                    report["groups"][label] = write_beside(outputs, path, report["groups"][label])
         return report
 
     def _draw(self, fit: "Fit", files: dict[str | None, Path]) -> None:

@@ -12,13 +12,13 @@ from spintens.api.fit import Fit
 from spintens.api.reading import PathLike
 from spintens.api.refusal import refuse
 from spintens.api.report import Report
+from spintens.api.report_file import claim_beside
 from spintens.fem.intensity import FemIntensity
 from spintens.fem.mesh import Mesh
 from spintens.fem.surface import Surface
 from spintens.geometry.arrays import Floats
 from spintens.io.mesh import claim_surface, layer_of_meshes, write_surface
 from spintens.io.read import Events
-from spintens.io.write.names import report_path
 from spintens.io.write.outputs import Outputs
 from spintens.io.write.vector import write_layers
 
@@ -43,7 +43,7 @@ class FemDelivery(Delivery):
         self.files = self._by_group(output)
         for path in self.files.values():
             claim_surface(self.outputs, path)
-            self.outputs.claim(report_path(path))
+            claim_beside(self.outputs, path)
 
     def make(self, fit: Fit, also: Callable[[Outputs], None] | None = None) -> Report:
         if (path := self.save_mesh) is None:

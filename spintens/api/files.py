@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from spintens.api.reading import PathLike
-from spintens.api.report import Report, as_text
+from spintens.api.report import Report
+from spintens.api.report_file import claim_beside, write_beside
 from spintens.io.plot import check_plot_path
-from spintens.io.write.names import check_report_name, report_path
+from spintens.io.write.names import check_report_name
 from spintens.io.write.outputs import Outputs
 
 
@@ -26,7 +27,7 @@ def claim(
             outputs.claim_raster(output)
         else:
             outputs.claim_vector(output, layers)
-        outputs.claim(report_path(output))
+        claim_beside(outputs, output)
     claim_plot(outputs, plot)
     return outputs
 
@@ -61,6 +62,4 @@ def claim_plot(outputs: Outputs, plot: PathLike | None) -> None:
 def write_report(outputs: Outputs, output: PathLike | None, report: Report) -> Report:
     """Beside `output`, with what the writers had to say."""
     report = report | {"notes": [*report["notes"], *outputs.notes]}
-    if output is not None:
-        outputs.write_text(report_path(output), as_text(report))
-    return report
+    return report if output is None else write_beside(outputs, output, report)

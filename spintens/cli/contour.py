@@ -25,7 +25,7 @@ def contour(
     Examples:
       spintens contour thefts.tif --levels 50,95 -o ranges.gpkg
     """
-    from spintens.api.contour import claim_files
+    from spintens.api.files import claim
 
-    claim_files(raster, output, overwrite)
+    claim([raster], output, layers=1, overwrite=overwrite)
     return spintens.contour(raster, **levels).write(output, overwrite=overwrite)

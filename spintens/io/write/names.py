@@ -27,10 +27,6 @@ _LONGEST_LABEL = 120  # bytes; file systems allow 255 for the whole name
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
-def report_path(output: str | os.PathLike[str]) -> Path:
-    return Path(output).with_suffix(".report.json")
-
-
 def check_report_name(path: Path) -> None:
     """A report under a map's name would open in no GIS, and might replace the map."""
     if path.suffix.lower() in {*RASTER_ENDINGS, *_DRIVERS, ".png", ".svg", ".pdf"} - {".json"}:
