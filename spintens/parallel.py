@@ -1,7 +1,7 @@
 """Parts of a job that do not depend on each other, run here or on a cluster."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -18,6 +18,9 @@ executor: ContextVar[Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[An
 # Whether there is a cluster that has not been sent a part yet.
 cluster_is_idle = ContextVar("cluster_is_idle", default=False)
 
+_CORES = min(os.cpu_count() or 1, 8)  # each thread holds its own part in memory
+_shares_cores = ContextVar("shares_cores", default=False)
+
 
 def map_parts(
     function: Callable[[Part], Result], parts: Sequence[Part], task: str = "Working"
@@ -27,9 +30,16 @@ def map_parts(
     return [result for _, result in zip(track(parts, task), results, strict=True)]
 
 
+def in_threads(function: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
+    """For work that releases the interpreter. Parts of a part stay in its thread."""
+    if len(parts) < 2 or _shares_cores.get():
+        yield from map(function, parts)
+        return
+    with ThreadPoolExecutor(_CORES, initializer=_shares_cores.set, initargs=(True,)) as pool:
+        yield from pool.map(function, parts)
+
+
 def on_all_cores(function: Callable[[slice], Result], length: int) -> list[Result]:
-    """For compiled loops that release the interpreter: the results for slices of a range."""
-    cores = os.cpu_count() or 1
-    size = -(-length // (4 * cores))  # several each, as their costs differ
-    with ThreadPoolExecutor(cores) as pool:
-        return list(pool.map(function, (slice(k, k + size) for k in range(0, length, size))))
+    """The results for slices of a range: several for each core, as their costs differ."""
+    size = -(-length // (4 * _CORES))
+    return list(in_threads(function, [slice(k, k + size) for k in range(0, length, size)]))
