@@ -7,17 +7,17 @@ standard errors. The statistic is the distance that stands out most from its sca
 import math
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from spintens.analysis.ladder import ladder, one_rung
 from spintens.errors import UsageError
-from spintens.geometry.arrays import Bools, Floats, chunks, ranks, sum_by
+from spintens.geometry.arrays import Floats, chunks, ranks, sum_by
 from spintens.geometry.pattern import Pattern
 from spintens.parallel import map_parts
 
 MOST_PERMUTATIONS = 1_000_000
 _CHUNK = 125  # permutations that share a seed and the matrix products
-_MOST_LABELS = 1 << 24  # held at once
+_MOST_LABELS, _LABELS_IN_CACHE = 1 << 24, 1 << 17  # held at once, and drawn at once
 _FLOOR = 3.0  # added to the variance, in events: a few events in empty land are no evidence
 _LEAST_SPREAD = 0.05  # for a scale at which all permutations agree
 _TIE = 1e-3  # statistics that are equal but for rounding
@@ -36,7 +36,7 @@ class PermutationTest:
     ) -> None:
         check_permutations(permutations)
         self.contrast = contrast = Contrast(first, second, sigma)
-        self.excess = contrast.excess(contrast.is_first[:, None])
+        self.excess = contrast.excess(contrast.is_first[:, None].astype(np.float32))
         scores = [np.abs(z) for z in contrast.scores(self.excess)]
         self.distances = np.array([z.max() for z in scores], float)
 
@@ -92,8 +92,8 @@ class Contrast:
         share = len(samples[0]) / len(pool)
         self.rungs = ladder(pool.xy) if sigma is None else one_rung(pool.xy, sigma)
 
-        self.spread = csr_array((weights.astype(np.float32), (self.rungs[0].site, unit))).tocsc()
-        self.mass = self.spread.sum(axis=1)
+        self.loads = csc_array((weights.astype(np.float32), (self.rungs[0].site, unit)))
+        self.mass = self.loads.sum(axis=1)
         self.floor = _FLOOR * float(np.mean(weights**2))
         self.variances, self.smoothers = [], []
         variance = share * (1 - share) * weights**2
@@ -104,10 +104,9 @@ class Contrast:
             self.smoothers.append(csr_array(kernel / error[:, None], dtype=np.float32))
         self.gathers = [rung.gather() for rung in self.rungs[1:]]
 
-    def excess(self, labels: Bools) -> list[Floats]:
+    def excess(self, labels: Floats) -> list[Floats]:
         """On each rung, what the first sample holds at each site beyond its overall share."""
-        chosen = labels.astype(np.float32, order="C")
-        held = self.spread @ chosen
+        held = self.loads @ labels
         share = held.sum(axis=0, dtype=float) / self.mass.sum(dtype=float)
         excess = [held - np.outer(self.mass, share.astype(np.float32))]
         for gather in self.gathers:
@@ -123,18 +122,30 @@ class Contrast:
         blocks = []
         for block in chunks(part[1], max(_MOST_LABELS // units, 1)):
             labels = random_subsets(rng, units, int(chosen), block.stop - block.start)
-            blocks.append([np.abs(z).max(axis=0) for z in self.scores(self.excess(labels.T))])
+            blocks.append([np.abs(z).max(axis=0) for z in self.scores(self.excess(labels))])
         return np.hstack(blocks).T
 
 
-def random_subsets(rng: np.random.Generator, units: int, size: int, count: int) -> Bools:
-    """`count` rows with exactly `size` of `units` chosen. Five times faster than shuffling."""
-    noise = rng.bit_generator.random_raw(-(-units * count // 4)).view(np.uint16)
-    subsets = noise[: units * count].reshape(count, units) < (size << 16) // units
-    for row in subsets:  # coin tosses come close; changing a few at random makes the size exact
-        surplus = np.count_nonzero(row) - size
-        candidates = np.flatnonzero(row if surplus > 0 else ~row)
-        row[rng.choice(candidates, abs(surplus), replace=False, shuffle=False)] = surplus < 0
+def random_subsets(rng: np.random.Generator, units: int, size: int, count: int) -> Floats:
+    """`count` columns, each with ones at exactly `size` of `units` rows.
+
+    Coin tosses come close to that size, and changing a few at random makes it exact. That is many
+    times faster than shuffling.
+    """
+    subsets, sizes = np.empty((units, count), np.float32), np.zeros(count, int)
+    for rows in chunks(units, _LABELS_IN_CACHE // count):
+        tosses = subsets[rows]
+        noise = rng.bit_generator.random_raw(-(-tosses.size // 8)).view(np.uint8)
+        tosses[:] = noise[: tosses.size].reshape(tosses.shape) < (size << 8) // units
+        sizes += np.einsum("uc->c", tosses).astype(int)
+    for subset, found in zip(subsets.T, sizes.tolist(), strict=True):
+        while surplus := found - size:
+            label, holders = (1, found) if surplus > 0 else (0, units - found)
+            ample = min(2 * (abs(surplus) + 4) * units // holders, units)
+            tried = rng.choice(units, ample, replace=False)
+            changed = tried[subset[tried] == label][: abs(surplus)]
+            subset[changed] = 1 - label
+            found += len(changed) * (1 - 2 * label)
     return subsets
 
 

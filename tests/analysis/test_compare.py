@@ -20,7 +20,7 @@ def two_towns(seed=0):
 
 @pytest.mark.parametrize("name", study.NULLS)
 def test_true_nulls_are_seldom_rejected(name):
-    assert study.rejected(study.NULLS[name], 40, 19) <= 0.15  # 7 of 40 has a chance of 0.3%
+    assert study.rejected(study.NULLS[name], 80, 19) <= 0.125  # 11 of 80 has a chance of 0.2%
 
 
 @pytest.mark.parametrize("name", [n for n in study.DIFFERENCES if "750" in n or "hot" in n])
@@ -29,10 +29,19 @@ def test_a_shift_and_a_hot_spot_are_found(name):
 
 
 def test_subsets_have_their_size_and_no_favourites():
-    subsets = random_subsets(np.random.default_rng(0), 5, 2, 5000)
+    subsets = random_subsets(np.random.default_rng(0), 5, 2, 5000).T
     assert (subsets.sum(axis=1) == 2).all()
     counts = np.unique(subsets, axis=0, return_counts=True)[1]
     assert len(counts) == 10 and np.abs(counts - 500).max() < 70
+
+
+@pytest.mark.parametrize("size", [3, 40_000, 99_997])
+def test_subsets_of_many_units_have_their_size_and_spread_evenly(size):
+    subsets = random_subsets(np.random.default_rng(0), 100_000, size, 100)
+    assert (subsets.sum(axis=0) == size).all()
+    deviation = np.sqrt(size * (1 - size / 100_000) / 4)
+    in_half = (subsets[:50_000].sum(axis=0) - size / 2) / deviation
+    assert abs(in_half.mean()) < 0.35 and in_half.std() == pytest.approx(1, abs=0.25)
 
 
 def test_scores_are_the_standardised_difference_of_two_kernel_sums():
