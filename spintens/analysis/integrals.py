@@ -21,7 +21,7 @@ from spintens.geometry.quadrature import Quadrature
 _HIGHEST_ORDER = 8
 _MOST_NODES_A_SIDE = 512
 _SLIVER = 1e-9  # of a cell; less is rounding
-_DENSE_CELLS = 1 << 22
+_DENSE_PIXELS = 1 << 24
 
 Sampler = Callable[[Grid, Floats, Floats], Floats]
 
@@ -68,7 +68,7 @@ class CellIntegrals:
 
     @property
     def has_point_masses(self) -> bool:
-        return len(self._split[1].cells) > 0
+        return len(self._split[1].pixels) > 0
 
     @property
     def holds_all_events(self) -> bool:
@@ -81,8 +81,10 @@ class CellIntegrals:
         """NaN in cells that do not touch the window."""
         wide, masses = self._split
         events = self.of(wide, part)
-        rows, columns, held = masses.within(part)
-        events[:, rows, columns] = np.nan_to_num(events[:, rows, columns]) + held
+        (step, row, column), held = masses.within(part)
+        grazed = np.isnan(events[0, row, column])  # too slightly for `of` to count them as touching
+        events[:, row[grazed], column[grazed]] = 0
+        events[step, row, column] += held
         return events
 
     def of(self, values: Field | None, part: Grid) -> Floats:
@@ -126,31 +128,49 @@ class CellIntegrals:
 
 
 class _PointMasses:
-    """The events in each cell that has any."""
+    """The events in each pixel that has any. Pixels are numbered by row, column and step."""
 
     def __init__(self, batches: Iterator[tuple[Floats, Floats]], grid: Grid, steps: int) -> None:
-        self.width = grid.width
-        self._is_small = grid.size * steps <= _DENSE_CELLS
-        self.cells: Ints = np.empty(0, np.int64)
-        self.events: Floats = np.empty((steps, 0))
-        for xy, events in batches:
-            on_grid, row, column = grid.locate(xy)
-            self._add(row * grid.width + column, np.atleast_2d(events).compress(on_grid, axis=1))
+        self.shape = (*grid.shape, steps)
+        located = (self._located(grid, *batch) for batch in batches)
+        if grid.size * steps > _DENSE_PIXELS:
+            self.pixels, self.events = _tally(located)
+            return
+        dense = np.zeros(grid.size * steps)
+        for pixels, events in located:
+            np.add.at(dense, pixels, events)
+        self.pixels = np.flatnonzero(dense)
+        self.events = dense[self.pixels]
 
-    def _add(self, cells: Ints, events: Floats) -> None:
-        cells = np.concatenate([self.cells, cells])
-        steps: Iterable[Floats] = np.hstack([self.events, events])
-        if self._is_small:  # no sorting
-            self.cells = np.flatnonzero(np.bincount(cells))
-            self.events = np.array([sum_by(cells, step)[self.cells] for step in steps])
-        else:
-            self.cells, index = np.unique(cells, return_inverse=True)
-            self.events = np.array([sum_by(index, step) for step in steps])
+    def _located(self, grid: Grid, xy: Floats, events: Floats) -> tuple[Ints, Floats]:
+        on_grid, row, column = grid.locate(xy)
+        events = np.atleast_2d(events)
+        steps = np.flatnonzero(events.any(axis=1))
+        pixels = (row * grid.width + column) * self.shape[2] + steps[:, None]
+        return pixels.ravel(), events[steps].compress(on_grid, axis=1).ravel()
 
-    def within(self, part: Grid) -> tuple[Ints, Ints, Floats]:
-        ends = np.array([part.row, part.row + part.height]) * self.width
-        band = slice(*np.searchsorted(self.cells, ends))
-        rows, columns = np.divmod(self.cells[band], self.width)
-        rows, columns = rows - part.row, columns - part.column
-        inside = (columns >= 0) & (columns < part.width)
-        return rows[inside], columns[inside], self.events[:, band][:, inside]
+    def within(self, part: Grid) -> tuple[tuple[Ints, Ints, Ints], Floats]:
+        """The steps, rows and columns in a part of the grid, and the events there."""
+        ends = np.array([part.row, part.row + part.height]) * math.prod(self.shape[1:])
+        band = slice(*np.searchsorted(self.pixels, ends))
+        row, column, step = np.unravel_index(self.pixels[band], self.shape)
+        inside = (column >= part.column) & (column < part.column + part.width)
+        place = step[inside], row[inside] - part.row, column[inside] - part.column
+        return place, self.events[band][inside]
+
+
+def _tally(batches: Iterable[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
+    """The distinct keys in order, and the sum of each one's values."""
+
+    def merged(parts: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
+        keys, values = map(np.concatenate, zip(*parts, strict=True))
+        distinct, index = np.unique(keys, return_inverse=True)
+        return distinct, sum_by(index, values)
+
+    parts: list[tuple[Ints, Floats]] = [(np.empty(0, np.int64), np.empty(0))]
+    for batch in batches:
+        parts.append(batch)
+        # Not after every batch, which would sort the same keys over and over.
+        if sum(len(keys) for keys, _ in parts) > 2 * len(parts[0][0]):
+            parts = [merged(parts)]
+    return merged(parts)

@@ -133,7 +133,7 @@ def test_blocks_change_nothing(monkeypatch, values, h):
     intensity = estimate(SCATTER, h, RING)
     whole, _ = sampled(intensity, values, res=200)
     monkeypatch.setattr(rasters, "_PIXELS_AT_ONCE", 256)
-    monkeypatch.setattr(integrals, "_DENSE_CELLS", 0)
+    monkeypatch.setattr(integrals, "_DENSE_PIXELS", 0)
     in_blocks, _ = sampled(intensity, values, res=200)
     assert in_blocks == pytest.approx(whole, abs=1e-4 * np.nanmax(whole), nan_ok=True)
 
