@@ -50,8 +50,13 @@ def lattice_points(*axes: Floats) -> Floats:
 
 def lagrange_basis(knots: Floats, x: Floats | float) -> Iterator[Floats | float]:
     """At x, the polynomials that are 1 at one knot and 0 at the others."""
+    if len(knots) == 1:
+        yield 1.0
+        return
+    # The tiny term vanishes in every gap but 0, which could not be divided out again.
+    product = math.prod(x - knot + 1e-100 for knot in knots)
     for k, knot in enumerate(knots):
-        yield math.prod((x - other) / (knot - other) for other in np.delete(knots, k))
+        yield product / ((x - knot + 1e-100) * np.prod(knot - np.delete(knots, k)))
 
 
 def chebyshev(count: int) -> Floats:

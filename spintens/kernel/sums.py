@@ -12,15 +12,16 @@ from functools import cached_property, partial
 import numpy as np
 
 from spintens.geometry.arrays import Floats, Ints, chebyshev, extent, lagrange_basis, sum_by
-from spintens.kernel.gridded import NOISE, Accuracy, convolve, plan_nodes
+from spintens.kernel.gridded import NOISE, TERM_COST, Accuracy, convolve, plan_nodes
 from spintens.kernel.kernels import Kernel
 from spintens.kernel.pairs import Neighbours
 from spintens.kernel.splines import Nodes
+from spintens.kernel.stamps import stamped_sum
 from spintens.kernel.targets import Lattice, Scattered, Targets, rows_in_box
 
 _POINT_COST, _PAIR_COST, _COMPILED_PAIR_COST = 2e-7, 5e-8, 6e-10
 _SCANLINE_COST = 1e-8
-_PAIRS_WORTH_COMPILING = 2_000_000
+_PAIRS_WORTH_COMPILING, _TERMS_WORTH_COMPILING = 2_000_000, 10_000_000
 _HALVING_COST = 2e-3  # and as much again for each 2,000 points
 
 Way = tuple[float, Callable[[], Floats]]
@@ -113,10 +114,11 @@ def _cheapest(
     sources: _Sources, targets: Targets, kernel: Kernel, accuracy: Accuracy | None, reach: float
 ) -> Way:
     ways = [] if accuracy is None else _ways_on_nodes(sources, targets, kernel, accuracy)
-    if isinstance(targets, Lattice) and len(targets.axes) == 2 and kernel.gamma in (0, 1):
-        ways += _ways_by_scanline(sources, targets, kernel.gamma or 0.0, reach)
+    if isinstance(targets, Lattice):
+        ways += _ways_on_lattice(sources, targets, kernel, reach)
     least_direct = _POINT_COST * (len(sources.points) + targets.size)
-    if all(cost > least_direct for cost, _ in ways):
+    is_stamping_enough = isinstance(targets, Lattice) and kernel.gamma is None
+    if not is_stamping_enough and all(cost > least_direct for cost, _ in ways):
         cost, way = _way_over_neighbours(sources, targets, kernel, reach)
         ways.append((least_direct + cost, way))
     return min(ways, key=lambda way: way[0])
@@ -163,20 +165,26 @@ def _on_nodes(
     return sums
 
 
-def _ways_by_scanline(sources: _Sources, lattice: Lattice, gamma: float, reach: float) -> list[Way]:
-    xs, ys = lattice.axes
-    crossed = [min(1 + 2 * reach * len(a) / max(a[-1] - a[0], reach), len(a)) for a in (xs, ys)]
-    if len(sources.points) * math.prod(crossed) < _PAIRS_WORTH_COMPILING:
-        return []
+def _ways_on_lattice(
+    sources: _Sources, lattice: Lattice, kernel: Kernel, reach: float
+) -> list[Way]:
+    count, crossed = len(sources.points), lattice.most_within(2 * reach)
+    terms = count * math.prod(crossed)
+    stamped = partial(stamped_sum, sources.points, sources.peaks, sources.h, lattice, kernel, reach)
+    per_term = TERM_COST * (1 if kernel.gamma is None else 2)
+    ways: list[Way] = [(per_term * terms + _POINT_COST * count, stamped)]
+    xs, gamma = lattice.axes[0], kernel.gamma
+    if len(crossed) != 2 or gamma not in (0, 1) or terms < _TERMS_WORTH_COMPILING:
+        return ways
     if xs[-1] - xs[0] > 1e4 * np.min(sources.h):  # the coefficients would cancel
-        return []
+        return ways
 
-    def way() -> Floats:
+    def by_scanline() -> Floats:
         from spintens.kernel.scanlines import scanline_sum
 
-        return scanline_sum(sources.points, sources.peaks, sources.h, xs, ys, gamma)
+        return scanline_sum(sources.points, sources.peaks, sources.h, xs, lattice.axes[1], gamma)
 
-    return [(_SCANLINE_COST * (len(sources.points) * (10 + crossed[1]) + lattice.size), way)]
+    return [*ways, (_SCANLINE_COST * (count * (10 + crossed[1]) + lattice.size), by_scanline)]
 
 
 def _way_over_neighbours(sources: _Sources, targets: Targets, kernel: Kernel, reach: float) -> Way:

@@ -81,6 +81,11 @@ class Lattice:
         axes = tuple(axis[part] for axis, part in zip(self.axes, parts, strict=True))
         return tuple(reversed(parts)), Lattice(axes)
 
+    def most_within(self, length: float) -> list[int]:
+        """For each axis, the most nodes that a stretch of this length holds."""
+        ends = (np.searchsorted(a, a + length, "right") - np.arange(len(a)) for a in self.axes)
+        return [int(counts.max()) for counts in ends]
+
     def clipped(self, low: Floats, high: Floats) -> "Lattice":
         return Lattice(tuple(map(np.clip, self.axes, low, high)))
 
