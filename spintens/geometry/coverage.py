@@ -30,19 +30,26 @@ def cut_at_gridlines(edges: Floats, shape: tuple[int, int]) -> Floats:
         start, end = edges[:, 0, axis], edges[:, 1, axis]
         first = np.clip(np.floor(np.minimum(start, end)) + 1, 0, cells + 1)
         last = np.clip(np.ceil(np.maximum(start, end)) - 1, -1, cells)
-        cuts = np.maximum(last - first + 1, 0).astype(np.intp)
-        edge, piece = expand(cuts + 1)
-        line = np.where((end > start)[edge], first[edge] + piece, last[edge] - piece)
-        origin, finish = edges[edge, 0], edges[edge, 1]
-        is_cut = piece < cuts[edge]
-        along = finish[is_cut] - origin[is_cut]
-        share = (line[is_cut] - origin[is_cut, axis]) / along[:, axis]
-        finish[is_cut] = origin[is_cut] + share[:, None] * along
-        finish[is_cut, axis] = line[is_cut]
-        origin[1:][is_cut[:-1]] = finish[is_cut]
-        edges = np.stack([origin, finish], axis=1)
+        is_cut = last >= first
+        pieces = _cut(edges[is_cut], axis, first[is_cut], last[is_cut])
+        edges = np.concatenate([edges.compress(~is_cut, axis=0), pieces])
         edges[..., axis] = np.clip(edges[..., axis], 0, cells)
     return edges
+
+
+def _cut(edges: Floats, axis: int, first: Floats, last: Floats) -> Floats:
+    """Cut each edge at the lines from its first to its last."""
+    cuts = (last - first + 1).astype(np.intp)
+    edge, piece = expand(cuts + 1)
+    origin, finish = edges[edge, 0], edges[edge, 1]
+    line = np.where(finish[:, axis] > origin[:, axis], first[edge] + piece, last[edge] - piece)
+    is_cut = piece < cuts[edge]
+    along = finish[is_cut] - origin[is_cut]
+    share = (line[is_cut] - origin[is_cut, axis]) / along[:, axis]
+    finish[is_cut] = origin[is_cut] + share[:, None] * along
+    finish[is_cut, axis] = line[is_cut]
+    origin[1:][is_cut[:-1]] = finish[is_cut]
+    return np.stack([origin, finish], axis=1)
 
 
 def cell_of(pieces: Floats, shape: tuple[int, int]) -> tuple[Ints, Ints]:

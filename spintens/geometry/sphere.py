@@ -39,6 +39,13 @@ def to_lonlat(xyz: Floats) -> Floats:
     return np.degrees(np.column_stack([np.arctan2(y, x), lat]))
 
 
+def tangents(points: Floats) -> tuple[Floats, Floats]:
+    """Unit vectors east and north on the sphere; at a pole, any such pair."""
+    longitude = np.arctan2(points[:, 1], points[:, 0])
+    east = np.column_stack([-np.sin(longitude), np.cos(longitude), np.zeros(len(points))])
+    return east, np.cross(points / RADIUS, east)
+
+
 def enclosing_cap(lonlat: Floats) -> tuple[Floats, float]:
     """The centre of a small circle around the places, and its radius in degrees.
 

@@ -75,6 +75,14 @@ class PlaneWindow(Window):
     def outline(self) -> Outline:
         return Outline(self.edges)
 
+    def stretched(self, factor: float) -> "PlaneWindow":
+        """With every y times the factor. A search makes many, so they inherit what they can."""
+        scale, (origin, cell, states) = np.array([1, factor]), self._lookup
+        other = PlaneWindow(shapely.transform(self.shape, lambda xy: xy * scale))
+        other.edges, other._lookup = self.edges * scale, (origin * scale, cell * scale, states)
+        other._crossings = self._crossings
+        return other
+
     def contains(self, xy: Floats) -> Bools:
         shapely.prepare(self.shape)
         if len(xy) < _LOOKUP_PAYS_FROM:

@@ -4,23 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spintens.geometry.arrays import Floats, chunks
-from spintens.geometry.sphere import RADIUS
-from spintens.geometry.window import Window
-from spintens.kernel.edge import tangents
+from spintens.geometry.arrays import Floats, Ints, chunks
+from spintens.geometry.sphere import RADIUS, tangents
+from spintens.geometry.window import PlaneWindow, Window
 from spintens.kernel.kernels import Kernel
 
-_FEWEST, _MOST, _BATCH = 16, 1 << 16, 1 << 19
+_FEWEST, _MOST, _BATCH = 16, 1 << 16, 1 << 17
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 def atoms(
     xy: Floats, kernel: Kernel, h: Floats | float, window: Window | None, budget: int
-) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Batches of kernels: their rows, (rows, atoms, d) places, and (rows, atoms) shares.
-
-    Each kernel's shares add up to 1 and are 0 outside the window.
-    """
+) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """Batches of atoms in the window: each one's kernel, its place and its share of that kernel."""
     count = int(np.clip(budget // max(len(xy), 1), _FEWEST, _MOST))
     quantiles = (np.arange(count) + 0.5) / count
     if xy.shape[1] == 1:
@@ -36,11 +32,19 @@ def atoms(
     widths = np.broadcast_to(h, len(xy))
     for rows in chunks(len(xy), _BATCH // count):
         places = _moved(xy[rows], widths[rows, None] * offsets)
-        kept = np.tile(shares, (len(places), 1))
+        inside = np.ones(places.shape[:2], bool)
         if window is not None:
-            inside = window.contains(places.reshape(-1, xy.shape[1])).reshape(kept.shape)
-            kept[:, :-1] *= inside[:, :-1]
-        yield rows, places, kept / kept.sum(axis=1, keepdims=True)
+            near = np.arange(len(places))
+            if isinstance(window, PlaneWindow):
+                near = near[window.is_near_boundary(xy[rows], widths[rows] * np.abs(offsets).max())]
+            tested = places[near, :-1].reshape(-1, xy.shape[1])
+            inside[near, :-1] = window.contains(tested).reshape(len(near), count)
+        kept = np.flatnonzero(inside)
+        yield (
+            rows.start + kept // len(shares),
+            places.reshape(-1, xy.shape[1]).take(kept, axis=0),
+            (shares / (inside @ shares)[:, None]).take(kept),
+        )
 
 
 def _moved(xy: Floats, offsets: np.ndarray) -> Floats:

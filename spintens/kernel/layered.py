@@ -6,7 +6,7 @@ planar mixture. All the slices of a Gaussian have one width, and it needs only o
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 
@@ -61,6 +61,10 @@ class Layered(KernelIntensity):
         return np.minimum(self.plan.h * self.aspect, flat if self.steps.cyclic else np.inf)
 
     @cached_property
+    def _shifts(self) -> Floats:
+        return images(self.steps, self.plan.kernel.reach(_SIGMAS) * float(np.max(self.depths)))
+
+    @cached_property
     def inside(self) -> Floats:
         """Each kernel's share in the window and between the ends of the axis."""
         plan, axis = self.plan, self.steps
@@ -76,11 +80,10 @@ class Layered(KernelIntensity):
 
     def layers(self) -> Iterator[Mixture]:
         plan = self.plan
-        shifts = images(self.steps, plan.kernel.reach(_SIGMAS) * float(np.max(self.depths)))
         is_global = plan.edge == "global"
         coverage = Formula(partial(_plan_coverage, plan.window, plan.kernel, float(np.max(plan.h))))
         for start, end in pairwise(self.steps.edges):
-            slices = [s for t in shifts for s in self._slices(start + t, end + t, is_global)]
+            slices = [s for t in self._shifts for s in self._slices(start + t, end + t, is_global)]
             rows = np.concatenate([rows for rows, _, _ in slices])
             weights = np.concatenate([mass for _, mass, _ in slices]) * self.weights[rows]
             h = slices[0][2]
@@ -136,11 +139,10 @@ class Layered(KernelIntensity):
     def _in_space(self, lattice: Lattice, order: int) -> Floats:
         """Where many kernels span many steps, one sum in space costs less than one for each."""
         xy, h, depth, axis = self.plan.xy, float(self.plan.h), float(self.depths), self.steps
-        shifts = images(axis, _SIGMAS * depth)
-        events = np.vstack([np.column_stack([xy, (self.z + t) * h / depth]) for t in shifts])
+        events = np.vstack([np.column_stack([xy, (self.z + t) * h / depth]) for t in self._shifts])
         (places, shares), lengths = gauss_legendre(order), np.diff(axis.edges)[:, None]
         levels = (axis.edges[:-1, None] + lengths * places).ravel() * h / depth
-        weights = np.tile(self.weights, len(shifts)) * h / depth
+        weights = np.tile(self.weights, len(self._shifts)) * h / depth
         values = sum_on(events, weights, (*lattice.axes, levels), self.plan.kernel, h)
         return np.einsum(
             "sk,skyx->syx", lengths * shares, values.reshape(-1, order, *lattice.shape)
@@ -170,14 +172,31 @@ class Layered(KernelIntensity):
         def wide(targets: Targets) -> Floats:
             return np.stack([layer.wider_than(finest).evaluate(targets) for layer in self.layers()])
 
-        return Formula(wide), self._point_masses(finest)
+        is_all_narrow = self.plan.is_narrower(finest).all()
+        return None if is_all_narrow else Formula(wide), self._point_masses(finest)
 
     def _point_masses(self, finest: float) -> Iterator[tuple[Floats, Floats]]:
         steps = len(self.steps.labels)
+        at_once = 1 + _FLOATS_AT_ONCE // steps
+        if self.plan.kernel.gamma is None and self.plan.edge != "global":
+            # The steps of a Gaussian differ only in weight, so they share its atoms.
+            plan = replace(self.plan, weights=self.weights, edge="none")
+            for rows, xy, events in plan.narrow_atoms(finest):
+                for part in chunks(len(xy), at_once):
+                    owners, owner = np.unique(rows[part], return_inverse=True)
+                    yield xy[part], self._in_steps(owners).take(owner, axis=1) * events[part]
+            return
         for step, layer in enumerate(self.layers()):
-            for xy, events in layer.split(finest)[1]:
-                for part in chunks(len(xy), 1 + _FLOATS_AT_ONCE // steps):
+            for _, xy, events in layer.narrow_atoms(finest):
+                for part in chunks(len(xy), at_once):
                     yield xy[part], np.outer(np.arange(steps) == step, events[part])
+
+    def _in_steps(self, rows: Ints) -> Floats:
+        """The share of these kernels in each step: (steps, rows)."""
+        depths = np.broadcast_to(self.depths, len(self.z))[rows]
+        levels = (self.steps.edges[:, None] + t for t in self._shifts)
+        below = sum(self.plan.kernel.below((level - self.z[rows]) / depths, 3) for level in levels)
+        return np.diff(below, axis=0)
 
 
 def _plan_coverage(window: Window | None, kernel: Kernel, h: float, targets: Targets) -> Floats:

@@ -109,25 +109,30 @@ class Mixture(KernelIntensity):
         return extent(self.xy - reach)[0], extent(self.xy + reach)[1]
 
     def split(self, finest: float) -> tuple[Field | None, Iterator[tuple[Floats, Floats]]]:
-        narrow = self.take(np.flatnonzero(self._is_narrower(finest)))
+        wide = None if self.is_narrower(finest).all() else self.wider_than(finest)
+        return wide, ((xy, events) for _, xy, events in self.narrow_atoms(finest))
+
+    def narrow_atoms(self, finest: float) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """Batches of point masses for the narrower kernels: their rows, places and events."""
+        rows = np.flatnonzero(self.is_narrower(finest))
+        narrow = self.take(rows)
         # The narrower the kernels, the fewer of them lie across the side of a cell.
         sigma = self.kernel.sigma(float(np.max(narrow.h, initial=0)))
-        budget = int(_ATOMS * min(30 * sigma / finest, 1))
-        wide = self.wider_than(finest) if len(narrow.xy) < len(self.xy) else None
-        return wide, narrow._point_masses(budget)
+        for owner, xy, events in narrow._atoms(int(_ATOMS * min(30 * sigma / finest, 1))):
+            yield rows[owner], xy, events
 
     def wider_than(self, sigma: float) -> "Mixture":
-        is_narrow = self._is_narrower(sigma)
+        is_narrow = self.is_narrower(sigma)
         return self.take(np.flatnonzero(~is_narrow)) if is_narrow.any() else self
 
-    def _is_narrower(self, sigma: float) -> Bools:
+    def is_narrower(self, sigma: float) -> Bools:
         return np.broadcast_to(self.h < self.kernel.bandwidth(sigma * (1 - 1e-9)), len(self.xy))
 
-    def _point_masses(self, budget: int) -> Iterator[tuple[Floats, Floats]]:
+    def _atoms(self, budget: int) -> Iterator[tuple[Ints, Floats, Floats]]:
         held = self.weights if self._is("local") else self.weights * self.inside
-        for rows, places, shares in atoms(self.xy, self.kernel, self.h, self.window, budget):
-            xy, events = places[shares > 0], (shares * held[rows, None])[shares > 0]
-            yield xy, events / self.divisor(Scattered(xy)) if self._is("global") else events
+        for owner, xy, shares in atoms(self.xy, self.kernel, self.h, self.window, budget):
+            events = shares * held[owner]
+            yield owner, xy, events / self.divisor(Scattered(xy)) if self._is("global") else events
 
     def _integral(self) -> float:
         window, effort = self.window, 0.05 if self.accuracy is Accuracy.CRITERION else 1
@@ -141,8 +146,8 @@ class Mixture(KernelIntensity):
                 return integral_over(window, self, cell)
         # Only kernels near the boundary are changed by the correction.
         is_near = mass_inside(window, self.xy, self.kernel, 2 * self.h) < 1 - 1e-4
-        near = self.take(np.flatnonzero(is_near))._point_masses(int(effort * _ATOMS / 20))
-        return float(self.weights[~is_near].sum() + sum(events.sum() for _, events in near))
+        near = self.take(np.flatnonzero(is_near))._atoms(int(effort * _ATOMS / 20))
+        return float(self.weights[~is_near].sum() + sum(events.sum() for *_, events in near))
 
     def _is(self, edge: str) -> bool:
         return self.window is not None and self.edge == edge
@@ -162,6 +167,8 @@ def integral_over(window: PlaneWindow, field: Field, cell: float) -> float:
     rule, cells = Quadrature(3), np.ceil((window.high - window.low) / cell).astype(int)
     sides = (window.high - window.low) / cells
     samples = field.on(*(window.low[k] + sides[k] * rule.nodes(cells[k]) for k in (0, 1)))
-    return float(
-        rule.over_cells(samples[None], (window.edges - window.low) / sides).sum() * sides.prod()
-    )
+    chords, slivers = window.outline.straightened(sides.min() / 8)
+    chords = (chords - window.low) / sides
+    column, row = np.clip(rule.order * chords.mean(axis=1), 0, rule.order * cells - 1).astype(int).T
+    within_chords = rule.over_cells(samples[None], chords).sum() * sides.prod()
+    return float(within_chords + slivers @ samples[row, column])

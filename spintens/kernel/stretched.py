@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shapely.affinity import scale
-
 from spintens.geometry.arrays import Floats
 from spintens.geometry.intensity import Field
 from spintens.geometry.pattern import Pattern
@@ -16,7 +14,7 @@ from spintens.kernel.targets import Targets
 def stretch(pattern: Pattern, factor: float) -> Pattern:
     window = pattern.window
     if isinstance(window, PlaneWindow):
-        window = PlaneWindow(scale(window.shape, 1, factor, origin=(0, 0)))
+        window = window.stretched(factor)
     return replace(pattern, xy=pattern.xy * (1, factor), window=window)
 
 

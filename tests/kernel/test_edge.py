@@ -4,8 +4,11 @@ import shapely
 from scipy.special import ndtr
 
 from spintens.geometry.window import PlaneWindow
+from spintens.kernel.blurred import Tiles
+from spintens.kernel.boundary import along_boundary
 from spintens.kernel.edge import mass_inside
-from spintens.kernel.kernels import GAUSSIAN
+from spintens.kernel.gridded import Accuracy
+from spintens.kernel.kernels import GAUSSIAN, Kernel
 from tests.kernel import naive
 from tests.kernel.patterns import KERNELS, NOTCHED, SQUARE, clustered, named
 
@@ -48,3 +51,16 @@ def test_detail_finer_than_the_kernel_keeps_its_area():
     window = PlaneWindow(shapely.union_all([shapely.Point(5, 5).buffer(3, 2000), *islets]))
     few, many = few_and_many(window, ON_AND_NEAR_THE_BOUNDARY, GAUSSIAN, 1.0)
     assert many == pytest.approx(few, abs=1e-4)
+
+
+@pytest.mark.parametrize("kernel", [GAUSSIAN, Kernel(2), Kernel(0)], ids=named)
+def test_tiles_of_an_intricate_boundary_agree_with_the_integral_along_it(kernel):
+    angle = np.linspace(0, 2 * np.pi, 20_000, endpoint=False)
+    rim = (4 + 0.3 * np.sin(7 * angle) + 0.01 * np.sin(900 * angle)) * np.exp(1j * angle)
+    rim = np.column_stack([rim.real, rim.imag])
+    window, h = PlaneWindow(shapely.Polygon(rim)), kernel.bandwidth(0.01)
+    xy = rim[:600:3] + np.random.default_rng(0).normal(0, 0.02, (200, 2))
+    xy = xy[shapely.dwithin(window.shape, shapely.points(xy), 0.009)]  # in or by the window
+    tiles = Tiles(window, xy, kernel, h, Accuracy.RASTER)
+    assert tiles.tile.max() > 0
+    assert tiles.mass() == pytest.approx(along_boundary(window, xy, kernel, h), abs=1e-4)

@@ -8,7 +8,7 @@ from spintens.geometry.arrays import lattice_points
 from spintens.geometry.axis import Axis
 from spintens.geometry.pattern import Pattern
 from spintens.kernel.estimators import fit
-from spintens.kernel.kernels import GAUSSIAN
+from spintens.kernel.kernels import GAUSSIAN, Kernel
 from spintens.kernel.method import EDGES, Method, Smoothing
 from spintens.kernel.mixture import integral_over
 from spintens.kernel.selection import select
@@ -120,3 +120,15 @@ def test_ties_do_not_collapse_the_bandwidth_in_time():
     found = select([replace(pattern, z=days, axis=axis)], Method())
     assert found.smoothing.third == pytest.approx(2.0)
     assert found.at_bound
+
+
+@pytest.mark.parametrize("kernel", [GAUSSIAN, Kernel(2)], ids=named)
+@pytest.mark.parametrize("cyclic", [False, True])
+@pytest.mark.parametrize("edge", ["local", "none"])
+def test_point_masses_hold_the_events_of_each_step(kernel, cyclic, edge):
+    pattern = replace(PATTERN, axis=replace(AXIS, cyclic=cyclic))
+    estimate = fit(pattern, Method(kernel, edge=edge), Smoothing(0.3, third=3.0))
+    wide, batches = estimate.split(100.0)
+    held = sum(events.sum(axis=1) for _, events in batches)
+    assert wide is None
+    assert held == pytest.approx([layer.total for layer in estimate.layers()], rel=1e-5)
