@@ -1,5 +1,6 @@
 """A raster as a GeoTIFF, block by block."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,9 @@ from spintens.io.write.style import qgis_style
 _OVERVIEWS_ABOVE = 2048
 _GDAL_SETTINGS = {"GDAL_CACHEMAX": 64 << 20, "GDAL_NUM_THREADS": "ALL_CPUS", "ZLEVEL_OVERVIEW": 1}
 _FIXED = {"DRIVER", "WIDTH", "HEIGHT", "COUNT", "DTYPE", "CRS", "TRANSFORM", "NODATA", "NBITS"}
+
+if hasattr(os, "register_at_fork"):  # GDAL's threads do not survive a fork: a child would hang
+    os.register_at_fork(after_in_child=lambda: _GDAL_SETTINGS.update(GDAL_NUM_THREADS=1))
 
 
 def creation_options(options: Sequence[str]) -> dict[str, str]:

@@ -51,35 +51,35 @@ def _write_with_gdal(path: Path, name: str, layer: "GeoDataFrame", driver: str) 
                 path,
                 layer=name,
                 driver=driver,
+                use_arrow=True,
                 layer_options=options,
                 dataset_options={"VERSION": "1.2"} if driver == "GPKG" else {},
             )
         except (DataLayerError, DataSourceError) as error:
             raise OSError(str(error).replace(str(path), path.name)) from error
-        if not _reads_back(path, name if driver == "GPKG" else 0, layer):
+        if not _reads_back(path, name, layer, driver):
             raise OSError("GDAL left the file incomplete. Is the disk full?")
     messages = (str(each.message) for each in caught if each.category is RuntimeWarning)
     return [f"{path.name}: {message}" for message in dict.fromkeys(messages)]
 
 
-def _reads_back(path: Path, name: str | int, layer: "GeoDataFrame") -> bool:
+def _reads_back(path: Path, name: str, layer: "GeoDataFrame", driver: str) -> bool:
     """GDAL keeps quiet when it fails to write the end of a file, or an index."""
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
 
     try:
-        info = pyogrio.read_info(path, layer=name)
-        if info["driver"] == "GPKG":  # SQLite reports all else
+        if driver == "GPKG":  # SQLite reports all else
+            info = pyogrio.read_info(path, layer=name)
             return info["features"] == len(layer) and info["capabilities"]["fast_spatial_filter"]
-        shapes = pyogrio.raw.read(path, layer=name)[2]
+        info, table = pyogrio.read_arrow(path, layer=0)
     except (DataLayerError, DataSourceError):
         return False
-    drawn = (~layer.geometry.isna() & ~layer.geometry.is_empty).sum()
+    shapes = table[info["geometry_name"] or "wkb_geometry"]
+    undrawn = (layer.geometry.isna() | layer.geometry.is_empty).sum()
     is_placed = layer.crs is None or info["crs"] is not None
     has_fields = len(info["fields"]) >= len(layer.columns) - 1 or layer.empty
-    return (
-        is_placed and has_fields and len(shapes) == len(layer) and sum(map(bool, shapes)) >= drawn
-    )
+    return is_placed and has_fields and len(table) == len(layer) and shapes.null_count <= undrawn
 
 
 def _with_distinct_columns(layer: "GeoDataFrame") -> "GeoDataFrame":

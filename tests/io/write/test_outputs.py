@@ -143,3 +143,22 @@ def test_a_full_disk_leaves_the_old_files(cli, save, output):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert "Cannot write" in message and files() == before
+
+
+_FORKED = """
+import multiprocessing, spintens
+fit = spintens.estimate([[0, 0], [900, 900]], bandwidth=100)
+fit.write("parent.tif", res=2)
+child = multiprocessing.get_context("fork").Process(
+    target=lambda: fit.write("child.tif", res=2), daemon=True
+)
+child.start()
+child.join(20)
+child.kill()
+"""
+
+
+@posix
+def test_a_forked_process_writes_too():
+    subprocess.run([sys.executable, "-c", _FORKED], check=True)
+    assert Path("child.tif").read_bytes() == Path("parent.tif").read_bytes()

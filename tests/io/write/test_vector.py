@@ -1,4 +1,5 @@
 import csv
+from datetime import date
 from pathlib import Path
 
 import geopandas as gpd
@@ -67,3 +68,10 @@ def test_polygons_in_a_csv_are_wkt():
     written("a.csv", a=layer([shapely.box(0, 0, 1, 1)], n=[1]))
     with open("a.csv", encoding="utf-8-sig", newline="") as file:
         assert shapely.from_wkt(next(csv.DictReader(file))["wkt"]).area == 1
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "geojson", "fgb"])
+def test_attributes_keep_their_types(suffix):
+    written(f"a.{suffix}", a=layer(day=[date(2024, 3, 31), None], none=[None, None]))
+    back = gpd.read_file(f"a.{suffix}")
+    assert back["day"][0].date() == date(2024, 3, 31) and back["none"].isna().all()
