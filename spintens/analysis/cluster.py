@@ -6,23 +6,20 @@ All of it happens on a mesh of the window, so nothing crosses a hole.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from spintens.analysis.basins import Partition
 from spintens.analysis.diffusion import arrival_probability
 from spintens.analysis.modes import Landscape
+from spintens.analysis.relief import relief
 from spintens.errors import DataError
 from spintens.fem.intensity import FemIntensity
 from spintens.fem.mesh import Mesh
-from spintens.fem.refinement import Mesher
-from spintens.geometry.arrays import Bools, Floats, Ints, ranks, sum_by
+from spintens.geometry.arrays import Bools, Floats, Ints, sum_by
 from spintens.geometry.intensity import Intensity
 from spintens.geometry.pattern import Pattern
 from spintens.geometry.window import Window
 
-_EDGE, _NODES = 0.7, 100_000  # of the mesh for a kernel estimate: in its σ, and at most
 _LENIENCE, _LEAST_EXCESS = 0.25, 2.0  # in standard errors; both were set by simulation
-_LONELY = 100  # σ between the two closest locations
 _PEAK_STEPS = 8  # along each edge, in the search for a peak between nodes
 
 
@@ -42,7 +39,7 @@ class Clustering:
 
 def cluster(intensity: Intensity, pattern: Pattern, count: int | None = None) -> Clustering:
     """Keep the `count` most significant modes, or else all that stand out."""
-    mesh, heights = _sampled(intensity, pattern)
+    mesh, heights = relief(intensity, pattern)
     land = Landscape(mesh.nodes, mesh.edges, heights)
     significance = _significance(land, mesh, intensity)
     triangle, weights = mesh.locate(pattern.xy)
@@ -76,30 +73,6 @@ def cluster(intensity: Intensity, pattern: Pattern, count: int | None = None) ->
         probability=(at_corners * weights).sum(axis=1).clip(0, 1),
         events=sum_by(member, pattern.weights, len(owners) + 1) / pattern.replicates,
     )
-
-
-def _sampled(intensity: Intensity, pattern: Pattern) -> tuple[Mesh, Floats]:
-    if isinstance(intensity, FemIntensity):
-        return intensity.mesh, np.exp(intensity.log_density) * intensity.total
-    if len(pattern.spacings) > 2 and pattern.spacings.min() > _LONELY * intensity.scale:
-        raise DataError(
-            f"Kernels with a σ of {intensity.scale:.3g} leave each event on its own, and so form "
-            "no clusters. Give a wider --bandwidth, or leave it out."
-        )
-    xy, mesher = pattern.pooled.xy, Mesher(pattern.region, pattern.pooled.xy)
-    largest = mesher.side(2000)
-    size = min(_EDGE * intensity.scale, largest)
-    while len(xy := _one_per_cell(xy, size)) > _NODES / 4:
-        size *= 1.5
-    mesh = mesher.graded(xy, np.full(len(xy), size), largest, _NODES)
-    heights = intensity.at(mesh.nodes)
-    # Where no kernel reaches, a faint slope leads to the nearest events.
-    distance = KDTree(xy).query(mesh.nodes)[0]
-    return mesh, heights + (1e-9 * heights.max() or 1e-200) * size / (size + distance)
-
-
-def _one_per_cell(xy: Floats, side: float) -> Floats:
-    return xy[np.unique(ranks(*np.floor(xy / side).T), return_index=True)[1]]
 
 
 def _significance(land: Landscape, mesh: Mesh, intensity: Intensity) -> Floats:

@@ -10,6 +10,8 @@ from spintens.analysis.modes import Landscape
 from spintens.fem.refinement import Mesher
 from spintens.geometry.pattern import Pattern
 from spintens.geometry.window import PlaneWindow
+from spintens.kernel.estimators import fit
+from spintens.kernel.method import Method, Smoothing
 
 
 def test_persistence_and_merging_along_a_line():
@@ -54,3 +56,14 @@ def test_no_cluster_crosses_an_inlet_or_reaches_an_empty_island(estimator):
     basins = result.partition.polygons(window)
     assert basins[0].area == 200**2 and basins[1].geom_type == basins[2].geom_type == "Polygon"
     assert sum(basin.area for basin in basins.values()) == pytest.approx(window.area, rel=1e-12)
+
+
+def test_thousands_of_strays_around_tight_nests_cost_no_nodes_and_form_no_clusters():
+    rng = np.random.default_rng(0)
+    centres = np.array([[2000, 2000], [2030, 2000], [8000, 7000.0]])
+    nests = rng.normal(np.repeat(centres, [400, 300, 200], axis=0), 2)
+    xy = np.vstack([nests, rng.uniform(0, 10_000, (5000, 2))])
+    events = Pattern(xy, np.ones(len(xy)), PlaneWindow(shapely.box(0, 0, 10_000, 10_000)))
+    result = cluster(fit(events, Method(), Smoothing(2)), events)
+    assert result.modes == pytest.approx(centres, abs=1)
+    assert len(result.partition.mesh) < 10_000
