@@ -13,7 +13,7 @@ from spintens.analysis.ladder import ladder, one_rung
 from spintens.errors import UsageError
 from spintens.geometry.arrays import Floats, chunks, ranks, sum_by
 from spintens.geometry.pattern import Pattern
-from spintens.parallel import map_parts
+from spintens.parallel import in_threads, map_parts
 
 MOST_PERMUTATIONS = 1_000_000
 _CHUNK = 125  # permutations that share a seed and the matrix products
@@ -42,8 +42,9 @@ class PermutationTest:
 
         sizes = [part.stop - part.start for part in chunks(permutations, _CHUNK)]
         parts = list(zip(np.random.SeedSequence(seed).spawn(len(sizes)), sizes, strict=True))
+        permuted = map_parts(contrast.distances, parts, "Permuting", in_threads)
         # The observed labels count as one of the permutations, which keeps the test exact.
-        table = np.vstack([self.distances, *map_parts(contrast.distances, parts, "Permuting")])
+        table = np.vstack([self.distances, *permuted])
         self.usual, self.spread = table.mean(axis=0), np.maximum(table.std(axis=0), _LEAST_SPREAD)
         standing = (table - self.usual) / self.spread
         self._null = np.sort(standing.max(axis=1))

@@ -10,7 +10,7 @@ from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Floats, Ints, ranks, sum_by
 from spintens.geometry.intensity import Intensity
 from spintens.geometry.pattern import Pattern
-from spintens.parallel import map_parts
+from spintens.parallel import in_processes, map_parts
 
 MOST_FOLDS = 100
 _LEAST_LOCATIONS = 10
@@ -53,7 +53,7 @@ def validate(
     fold = (rng.permutation(units) % folds)[unit]
 
     jobs = [(estimator, k) for estimator in estimators.values() for k in range(folds)]
-    results = map_parts(partial(_held_out, pattern, fold), jobs, "Holding out")
+    results = map_parts(partial(_held_out, pattern, fold), jobs, "Holding out", in_processes)
     terms, failures = {}, {}
     for row, name in enumerate(estimators):
         terms[name] = np.empty(len(fold))
@@ -66,17 +66,21 @@ def validate(
     if not terms:
         raise DataError(next(iter(failures.values())))
 
-    share = pattern.pooled.capped().weights
-    share = share / share.sum()
+    scores, best = _scores(terms, pattern.pooled.capped().weights, unit)
+    return Validation(scores, best, folds, failures)
+
+
+def _scores(terms: dict[str, Floats], weights: Floats, unit: Ints) -> tuple[dict[str, Score], str]:
+    """From each estimator's log density at each location; and the name of the best."""
+    share = weights / weights.sum()
     means = {name: float(share @ term) for name, term in terms.items()}
     best = max(means, key=lambda name: round(means[name], 9))
     scores = {}
     for name, term in terms.items():
         residuals = sum_by(unit, share * (term - terms[best] - (means[name] - means[best])))
-        scores[name] = Score(
-            means[name], float(np.sqrt(residuals @ residuals * units / (units - 1)))
-        )
-    return Validation(scores, best, folds, failures)
+        variance = residuals @ residuals * len(residuals) / (len(residuals) - 1)
+        scores[name] = Score(means[name], float(np.sqrt(variance)))
+    return scores, best
 
 
 def _units(pattern: Pattern, rng: np.random.Generator) -> Ints:

@@ -92,8 +92,8 @@ def score(
         notes.append(f"Within two standard errors of {found.best}: {', '.join(level)}.")
     if found.best == UNIFORM:
         notes.append("No map predicts better than a constant. The command makes the best of them.")
-    maps = [name for name in scores if name != UNIFORM] or ["fixed"]
-    winner = max(maps, key=lambda name: scores[name]["difference"] if name in scores else 0)
+    maps = [name for name in scores if name != UNIFORM]
+    winner = max(maps, key=lambda name: scores[name]["difference"], default="fixed")
     keys = {"folds": found.folds, "unit": f"1/{unit}", "scores": scores, "best": found.best}
     summary = report("validate", events, notes, **keys, best_command=_command(winner, given, seed))
     return Scores(events, summary)
