@@ -68,7 +68,10 @@ def present(column: pa.Array) -> Bools:
 
 def floats(column: pa.Array) -> Floats:
     """NaN for null. The result may be a read-only view."""
-    if column.type != pa.float64():
+    if is_text(column):  # a reader casts without pyarrow.compute, which is slow to load
+        reader = pa.table([column], [""]).to_reader().cast(pa.schema({"": pa.float64()}))
+        column = flat(reader.read_all()[0])
+    elif column.type != pa.float64():
         column = column.cast(pa.float64(), safe=False)
     if column.null_count == len(column):
         return np.full(len(column), np.nan)
@@ -116,12 +119,12 @@ def numbers(column: pa.Array, mark: str | None = None) -> tuple[Floats, Ints]:
     `mark` is the decimal mark to assume if the column itself does not tell. Without one, 1,234
     is no number.
     """
+    none = np.empty(0, np.intp)
     if not is_text(column):
         try:
-            return floats(column), np.empty(0, np.intp)
+            return floats(column), none
         except pa.ArrowNotImplementedError:
             return np.full(len(column), np.nan), np.flatnonzero(present(column))
-    none = np.empty(0, np.intp)
     if mark != ",":
         with suppress(pa.ArrowInvalid):
             return floats(column), none
@@ -187,7 +190,8 @@ def typed(text: pa.Array, field: str) -> pa.Array:
     import pyarrow.compute as pc
 
     values, unreadable = numbers(text, ".")
-    if len(unreadable) or matches(text, r"^\s*(0\d|\d{16})").any():  # codes keep their digits
+    is_code = is_text(text) and matches(text, r"^\s*(0\d|\d{16})").any()  # it keeps its digits
+    if len(unreadable) or is_code:
         _check_decoded(text.unique().to_pylist(), field)
         trimmed = pc.utf8_trim_whitespace(text)
         return pc.if_else(pc.equal(trimmed, ""), None, trimmed)

@@ -1,6 +1,7 @@
 """Where a layer's rows are: in its geometries, or in a pair of columns."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,15 @@ from pyproj import CRS
 from spintens.errors import DataError
 from spintens.geometry.arrays import Floats, Ints
 from spintens.geometry.projection import WGS84
-from spintens.io.read.cells import decimal_mark, each_value, flat, from_numpy, matches, numbers
+from spintens.io.read.cells import (
+    decimal_mark,
+    each_value,
+    flat,
+    floats,
+    from_numpy,
+    matches,
+    numbers,
+)
 from spintens.io.read.columns import Pair, coordinate_pairs, is_geometry, role_of, words
 from spintens.io.read.formats.layer import Layer, listed
 from spintens.io.read.geometries import points_in
@@ -44,6 +53,8 @@ class Locator:
         columns = [flat(table[column]) for column in self.columns]
         if len(columns) == 1:
             return points_in(columns[0], name, with_z)
+        with suppress(pa.ArrowException):  # they are all plain numbers, as a rule
+            return np.column_stack([floats(column) for column in columns]), None
         mark = self.decimal_mark(table)
         read = [_coordinates(column, mark) for column in columns]
         for field, column, (_, unreadable), (partner, _) in zip(

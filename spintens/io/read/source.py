@@ -45,7 +45,7 @@ class Source:
             raise UsageError("There is one third axis: give --time or --z-field, not both.")
         if self.replicates is not None and self.replicates < 1:
             raise UsageError(f"--replicates {self.replicates}: there must be at least 1.")
-        if str(self.points) == "-" == str(self.window):
+        if all(isinstance(given, str) and given == "-" for given in (self.points, self.window)):
             raise UsageError("Standard input can hold the points or the window, not both.")
         if self.surface:
             if self.src_crs is not None and not means_no_crs(self.src_crs):

@@ -107,7 +107,18 @@ def test_choice_of_layers(read):
     assert read("in.gpkg").pattern.window is not None
 
 
-@pytest.mark.parametrize("name", ["a b!c.gpkg", "a#b?c;d.geojson", "zip:é!%20.shp", "IN.CSV"])
+def test_the_folders_of_a_kml_file_are_layers(read_text):
+    mark = "<Placemark><Point><coordinates>9,48</coordinates></Point></Placemark>"
+    folders = "".join(f"<Folder><name>f{n}</name>{mark * n}</Folder>" for n in (1, 2))
+    text = f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{folders}</Document></kml>'
+    with pytest.raises(DataError, match=r"'f1', 'f2'.*--layer"):
+        read_text(text, "in.kml")
+    assert read_text(text, "in.kml", layer="f2").counts.used == 2
+
+
+@pytest.mark.parametrize(
+    "name", ["window.csv", "a b!c.gpkg", "a#b?c;d.geojson", "zip:é!%20.shp", "IN.CSV"]
+)
 def test_odd_file_names(read, name):
     shutil.copy(write(POINTS, f"p{Path(name).suffix.lower()}"), name)
     for part in Path().glob("p.*"):
@@ -156,7 +167,7 @@ def test_plain_files_are_read_without_pandas(folder):
     script = (
         "import sys, spintens\n"
         f"for name in {write(POINTS, 'p.gpkg')!r}, 'p.csv': spintens.read(name, 'w.shp')\n"
-        "assert not {'pandas', 'geopandas', 'dask'} & set(sys.modules)\n"
+        "assert not {'pandas', 'geopandas', 'dask', 'pyarrow.compute'} & set(sys.modules)\n"
         "import geopandas; assert len(geopandas.read_file('p.gpkg')) == 300"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -17,6 +17,7 @@ from spintens.parallel import executor, map_parts
 
 BATCH_ROWS = 1 << 20
 MOST_ROWS = 50_000_000
+GEOMETRY = "__geometry__"  # our name for the column, which no field will have
 
 Kind = Literal["point", "polygon", "any"]
 
@@ -30,6 +31,7 @@ class Request:
     columns: tuple[str, ...] = ()  # --x-field and --y-field
     encoding: str | None = None
     other_option: str | None = None  # that names a layer of any kind, if there is one
+    filtered: bool = False  # by --where, whose dialect is GDAL's for the formats that GDAL knows
 
     @property
     def layer_option(self) -> str | None:
@@ -110,6 +112,20 @@ class Layer(ABC):
         raise DataError(
             f"{option} {given}: {self.name} has no such field. It has {listed(self.fields)}."
         )
+
+
+class HeldLayer(Layer):
+    """One that has been read whole."""
+
+    geometry = GEOMETRY
+
+    def __init__(self, table: pa.Table, name: str, crs: CRS | None, crs_assumed: bool) -> None:
+        self.table, self.name, self.crs, self.crs_assumed = table, name, crs, crs_assumed
+        self.fields = [field for field in table.column_names if field != GEOMETRY]
+        self.rows = len(table)
+
+    def _tables(self, columns: list[str]) -> Iterator[pa.Table]:
+        yield self.table.select(columns)
 
 
 def _tables_of(columns: Sequence[str], where: str | None, layer: Layer) -> list[pa.Table]:

@@ -9,9 +9,7 @@ import shapely
 
 from spintens.errors import UsageError
 from spintens.io.read.cells import from_numpy
-from spintens.io.read.formats.layer import Layer, stated_crs
-
-_GEOMETRY = "__geometry__"
+from spintens.io.read.formats.layer import GEOMETRY, Layer, stated_crs
 
 
 class MemoryLayer(Layer):
@@ -31,9 +29,9 @@ class MemoryLayer(Layer):
         self.fields = list(self.columns)
         self.rows = len(data) if hasattr(data, "columns") else 0
         if shapes is not None:
-            self.geometry = _GEOMETRY
-            self.columns[_GEOMETRY] = _geometry_column(shapes, name)
-            self.rows = len(self.columns[_GEOMETRY])
+            self.geometry = GEOMETRY
+            self.columns[GEOMETRY] = _geometry_column(shapes, name)
+            self.rows = len(self.columns[GEOMETRY])
 
     def add(self, values: Any, option: str) -> str:
         """Make a field of values that were given beside the points."""

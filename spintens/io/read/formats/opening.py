@@ -19,7 +19,8 @@ from spintens.io.read.formats.memory import MemoryLayer
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".geoparquet", ".parq", ".pq")
-_ONE_LAYER = (".shp", ".fgb", ".geojson", ".geojsonl", ".geojsons", ".ndjson", ".jsonl")
+_GEOJSON = (".geojson", ".geojsonl", ".geojsons", ".ndjson", ".jsonl")
+_ONE_LAYER = (".shp", ".fgb", *_GEOJSON)
 _IN_FOLDERS = (".csv", ".tsv", ".gpkg", ".gdb", ".kml", ".json", *_WORKBOOKS, *_ONE_LAYER)
 _SIGNATURES = {
     b"PAR1": ".parquet",
@@ -63,7 +64,8 @@ class Dataset:
         return layer
 
     def has(self, title: str) -> bool:
-        return any(offer.title.lower() == title for offer in self.offers)
+        """Beside another layer: a file's only one is named after the file."""
+        return len(self.offers) > 1 and any(offer.title.lower() == title for offer in self.offers)
 
     def _named(self, request: Request) -> Layer:
         wanted = str(request.layer)
@@ -122,16 +124,18 @@ class Dataset:
             shutil.copyfileobj(stream, file)
         return path if path.suffix else path.rename(path.with_suffix(_suffix_by_content(path)))
 
-    def _offers(self, path: Path, depth: int = 0) -> list[Offer]:
+    def _offers(self, path: Path, alone: bool = True) -> list[Offer]:
+        """A file that is not `alone` must say what its layers hold, for one to be chosen."""
         suffix = path.suffix.lower()
         if path.is_dir() and suffix != ".gdb":
             return self._offers_in(path)
         if path.is_file() and not path.stat().st_size:
             raise DataError(f"{self.name} is empty. Check the step that made it.")
         suffix = suffix or _suffix_by_content(path)
-        if suffix == ".gz" and depth < 2:
+        if suffix == ".gz":
             with gzip.open(path) as stream:
-                return self._offers(self._copy(stream, path.stem), depth + 1)
+                path = self._copy(stream, path.stem)
+            suffix = path.suffix.lower()
         if suffix == ".zip":
             return self._offers_in(self._unpack(path))
         if suffix in _PARQUET:
@@ -150,13 +154,30 @@ class Dataset:
             return [
                 Offer(path.stem, "table", partial(DelimitedLayer, path, self.name, self.request))
             ]
-        return self._vector_offers(path, alone=suffix in _ONE_LAYER and not depth)
+        alone = alone and not self.request.layer
+        if alone and (layer := self._parsed_once(path, suffix)):
+            return [Offer(path.stem, "", partial(_itself, layer))]
+        return self._vector_offers(path, alone and suffix in _ONE_LAYER)
+
+    def _parsed_once(self, path: Path, suffix: str) -> Layer | None:
+        """GDAL would parse text formats again for each question."""
+        if self.request.kind != "point" or self.request.filtered:
+            return None
+        if suffix in (*_GEOJSON, ".json"):
+            from spintens.io.read.formats.geojson import read_plain_points
+
+            return read_plain_points(path, self.name)
+        if suffix in (".kml", ".kmz"):
+            from spintens.io.read.formats.vector import read_only_layer
+
+            return read_only_layer(path, self.name)
+        return None
 
     def _vector_offers(self, path: Path, alone: bool) -> list[Offer]:
         from spintens.io.read.formats.vector import VectorLayer, list_layers
 
         encoding = self.request.encoding if path.suffix.lower() in (".shp", ".dbf") else None
-        if alone and not self.request.layer:  # to list its layers, GDAL would parse all of it
+        if alone:  # to list its layers, GDAL would parse all of it
             return [Offer(path.stem, "", partial(VectorLayer, path, None, self.name, encoding))]
         layers = list_layers(path)
         offers = []
@@ -176,7 +197,7 @@ class Dataset:
         if pieces:
             return [self._parquet(pieces, folder)]
         self.files += tuple(members)
-        return [offer for member in members for offer in self._offers(member, depth=1)]
+        return [offer for member in members for offer in self._offers(member, len(members) == 1)]
 
     def _parquet(self, paths: list[Path], root: Path) -> Offer:
         from spintens.io.read.formats.parquet import ParquetLayer

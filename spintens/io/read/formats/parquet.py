@@ -2,13 +2,17 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 from spintens.errors import DataError
 from spintens.io.read.cells import typed
@@ -42,7 +46,7 @@ class ParquetLayer(Layer):
                         f"{path.name} and {paths[0].name} in {name} differ in their geometry "
                         "column or CRS. Save all the files of a data set alike."
                     )
-        self.geometry, self.crs = geometry[0], stated_crs(geometry[1])
+        self.geometry, self.crs = geometry[0], stated_crs(_by_code(geometry[1]))
         self.rows = sum(len(span.rows) for span in self.spans)
         partitions = [self._partition(path) for path in paths]
         self.partition_texts = {
@@ -106,3 +110,13 @@ def _geometry_of(file: pq.ParquetFile) -> tuple[str | None, object]:
         if column.logical_type.type in ("GEOMETRY", "GEOGRAPHY"):
             return column.name, json.loads(column.logical_type.to_json()).get("crs") or "OGC:CRS84"
     return None, None
+
+
+def _by_code(crs: Any) -> Any:
+    """PROJ finds its way from a code a tenth of a second sooner than from the same in JSON."""
+    if not isinstance(crs, dict) or "id" not in crs:
+        return crs
+    with suppress(CRSError):
+        if (known := CRS.from_authority(crs["id"]["authority"], crs["id"]["code"])) == CRS(crs):
+            return known
+    return crs

@@ -4,15 +4,21 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from spintens.errors import DataError
 from spintens.io.gdal import pyogrio
 from spintens.io.read.formats.damage import check_complete, shapefile_parts
-from spintens.io.read.formats.layer import BATCH_ROWS, Layer, listed, stated_crs
-
-_GEOMETRY = "__geometry__"
+from spintens.io.read.formats.layer import (
+    BATCH_ROWS,
+    GEOMETRY,
+    HeldLayer,
+    Layer,
+    listed,
+    stated_crs,
+)
 
 
 @contextmanager
@@ -28,7 +34,7 @@ class VectorLayer(Layer):
         with quietly():
             info = pyogrio.read_info(self.path, layer=layer, encoding=encoding)
         self.fields = list(info["fields"])
-        self.geometry = _GEOMETRY if info["geometry_type"] else None
+        self.geometry = GEOMETRY if info["geometry_type"] else None
         self.crs = stated_crs(info["crs"])
         self.crs_assumed = "GeoJSON" in info["driver"] and info["crs"] in ("EPSG:4326", "EPSG:4979")
         self.promised = info["features"]
@@ -43,8 +49,8 @@ class VectorLayer(Layer):
         stream = pyogrio.open_arrow(
             self.path,
             layer=self.layer,
-            columns=[column for column in columns if column != _GEOMETRY],
-            read_geometry=_GEOMETRY in columns,
+            columns=[column for column in columns if column != GEOMETRY],
+            read_geometry=GEOMETRY in columns,
             where=where,
             encoding=self.encoding,
             batch_size=BATCH_ROWS // 16,
@@ -56,10 +62,7 @@ class VectorLayer(Layer):
                 meta, batches = stack.enter_context(stream)
             while (batch := _next_batch(batches)) is not None:
                 rows += len(batch)
-                names = batch.schema.names
-                if _GEOMETRY in columns:
-                    names[names.index(meta["geometry_name"] or "wkb_geometry")] = _GEOMETRY
-                yield pa.Table.from_batches([batch]).rename_columns(names)
+                yield _with_our_names(pa.Table.from_batches([batch]), meta)
         if where is None and rows < self.promised:
             raise EOFError(f"only {rows:,} of its {self.promised:,} rows are there")
 
@@ -72,6 +75,22 @@ class VectorLayer(Layer):
             if not where:
                 raise
             raise bad_filter(where, self) from error
+
+
+def read_only_layer(path: Path, name: str) -> HeldLayer | None:
+    """For KML, which GDAL parses whole each time that it is opened. None if there are several."""
+    with quietly():
+        warnings.filterwarnings("error", "More than one layer")
+        try:
+            meta, table = pyogrio.read_arrow(_as_given(path), datetime_as_string=True)
+        except (UserWarning, pyogrio.errors.DataLayerError):
+            return None
+    return HeldLayer(_with_our_names(table, meta), name, stated_crs(meta["crs"]), False)
+
+
+def _with_our_names(table: pa.Table, meta: dict[str, Any]) -> pa.Table:
+    geometry = meta["geometry_name"] or "wkb_geometry"
+    return table.rename_columns([GEOMETRY if n == geometry else n for n in table.column_names])
 
 
 @quietly()
