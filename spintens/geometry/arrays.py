@@ -12,6 +12,8 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
+_FOLD = 256
+
 
 def expand(counts: Ints) -> tuple[Ints, Ints]:
     """For runs of the given lengths, each element's run and its place in that run."""
@@ -29,6 +31,12 @@ def chunks(length: int, size: int) -> Iterator[slice]:
 
 def extent(points: Floats) -> tuple[Floats, Floats]:
     """The corners of the box around (n, d) points. `min(axis=0)` is ten times slower."""
+    count, d = points.shape
+    if count > _FOLD**2 and points.flags.c_contiguous:
+        folded = points[count % _FOLD :].reshape(-1, _FOLD * d)  # long rows run on vectors
+        points = np.vstack(
+            [points[:_FOLD], *np.reshape([folded.min(0), folded.max(0)], (2, -1, d))]
+        )
     return np.array([c.min() for c in points.T]), np.array([c.max() for c in points.T])
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from spintens.geometry.arrays import Bools, Floats, Ints, chunks
+from spintens.geometry.arrays import Bools, Floats, Ints, chunks, extent
 from spintens.geometry.coverage import boundary_edges, cell_coverage, cell_of, cut_at_gridlines
 from spintens.geometry.outline import Outline
 
@@ -88,8 +88,9 @@ class PlaneWindow(Window):
         if len(xy) < _LOOKUP_PAYS_FROM:
             return shapely.intersects_xy(self.shape, xy[:, 0], xy[:, 1])
         if len(self.edges) == 4 and self.shape.equals(self.shape.envelope):
-            (x, y), (west, south), (east, north) = xy.T, self.low, self.high
-            return (x >= west) & (x <= east) & (y >= south) & (y <= north)
+            low, high = extent(xy)
+            if (low >= self.low).all() and (high <= self.high).all():
+                return np.ones(len(xy), bool)
         origin, cell, states = self._lookup
         state = np.empty(len(xy), np.uint8)
         for part in chunks(len(xy), 1 << 15):

@@ -11,8 +11,10 @@ from functools import cache
 import numpy as np
 
 from spintens.geometry.arrays import Floats, Ints, chunks
+from spintens.parallel import in_threads
 
-_CHUNK = 8192  # points whose stencils fit in the processor's cache
+_SPREAD_AT_ONCE = 1 << 14  # points whose stencils fit in the processor's cache
+_READ_AT_ONCE = 1 << 15  # with fewer, threads wait for the interpreter
 _BAND = 32  # lattice lines read by one matrix product; more where lines are short
 
 
@@ -54,21 +56,26 @@ class Nodes:
 
     def spread(self, points: Floats, weights: Floats, order: int | tuple[int, ...]) -> Floats:
         flat = np.zeros(math.prod(self.shape))
-        for part, corner, factors in self._stencils(points, order):
+        for part in chunks(len(points), _SPREAD_AT_ONCE):
+            corner, factors = self._stencils(points[part], order)
             for offset, weight in self._lines(factors[:-1], weights[part]):
                 for k, share in enumerate(factors[-1] * weight):
                     np.add.at(flat[offset + k :], corner, share)
         return flat.reshape(self.shape)
 
     def read(self, coefficients: Floats, points: Floats, order: int) -> Floats:
-        flat, values = coefficients.ravel(), np.zeros(len(points))
-        for part, corner, factors in self._stencils(points, order):
-            line = np.empty_like(factors[-1])
+        flat = coefficients.ravel()
+
+        def some(part: slice) -> Floats:
+            corner, factors = self._stencils(points[part], order)
+            line, values = np.empty_like(factors[-1]), np.zeros(len(corner))
             for offset, weight in self._lines(factors[:-1], 1.0):
                 for k in range(order):
                     flat[offset + k :].take(corner, out=line[k], mode="clip")
-                values[part] += weight * np.einsum("kn,kn->n", line, factors[-1])
-        return values
+                values += weight * np.einsum("kn,kn->n", line, factors[-1])
+            return values
+
+        return np.concatenate([[], *in_threads(some, list(chunks(len(points), _READ_AT_ONCE)))])
 
     def read_lattice(self, coefficients: Floats, axes: Sequence[Floats], order: int) -> Floats:
         """Values on a lattice of rising coordinates, indexed […, y, x] as rasters are."""
@@ -78,17 +85,20 @@ class Nodes:
             values = _combine(np.moveaxis(values, k, 0), first.astype(np.intp), weights)
         return values
 
-    def _stencils(
-        self, points: Floats, order: int | tuple[int, ...]
-    ) -> Iterator[tuple[slice, Ints, list[Floats]]]:
+    def _stencils(self, points: Floats, order: int | tuple[int, ...]) -> tuple[Ints, list[Floats]]:
+        """Each point's first node in the flat array, and its weights along each axis."""
         orders = order if isinstance(order, tuple) else (order,) * len(self.shape)
-        for part in chunks(len(points), _CHUNK):
-            corner, factors = np.zeros(part.stop - part.start), []
-            for k, size in enumerate(self.shape):
-                first, weights = stencil((points[part, k] - self.origin[k]) / self.step, orders[k])
-                corner = corner * size + first
-                factors.append(weights)
-            yield part, corner.astype(np.intp), factors
+        firsts, factors = zip(
+            *(
+                stencil((column - origin) * (1 / self.step), each)
+                for column, origin, each in zip(points.T, self.origin, orders, strict=True)
+            ),
+            strict=True,
+        )
+        corner = firsts[0]
+        for first, size in zip(firsts[1:], self.shape[1:], strict=True):
+            corner = corner * size + first
+        return corner.astype(np.intp), list(factors)
 
     def _lines(
         self, factors: list[Floats], weight: Floats | float, axis: int = 0

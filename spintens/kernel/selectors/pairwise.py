@@ -4,7 +4,7 @@ That is what it takes to leave an event out of the pilot that sets its neighbour
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import lru_cache, partial, reduce
 
 import numpy as np
@@ -17,11 +17,12 @@ from spintens.kernel.layered import mass_along
 from spintens.kernel.method import Method
 from spintens.kernel.selectors.samples import Sample
 from spintens.kernel.stretched import stretch
+from spintens.parallel import in_threads
 
 # Bandwidths by name: "east", and any of "north", "third" and "pilot". The pilot is along east.
 Widths = dict[str, float]
 
-_ROWS_AT_ONCE = 24  # so that they stay in the processor's cache
+_PAIRS_AT_ONCE = 150_000  # more leave the processor's cache; with fewer, threads wait
 _FARTHEST = np.float32(150)  # the q beyond which single precision underflows
 
 
@@ -50,7 +51,8 @@ class Pairwise:
         heights = (heights * factors**self.sample.dimension).astype(np.float32)
 
         sums = np.empty(len(pattern))
-        for rows, images in self.separations(h, factor, aspect):
+
+        def add_up(rows: slice, images: list[Floats]) -> None:
             if "pilot" in widths:
                 narrowing = pilots.without(rows)
                 terms = self.profile([q * narrowing for q in images])
@@ -63,6 +65,8 @@ class Pairwise:
                 terms = self.profile(images)
             self._leave_out(terms, rows)
             sums[rows] = terms @ heights
+
+        self.for_each_block(add_up, h, factor, aspect)
         if pattern.replicate is not None:
             sums *= pattern.replicates / (pattern.replicates - 1)
         logs = np.log(sums + (1 if self.pseudo_event else 1e-30)) - math.log(self.volume)
@@ -71,9 +75,7 @@ class Pairwise:
         )
 
     def profile(self, images: list[Floats]) -> Floats:
-        return reduce(
-            np.add, (self.kernel.profile(np.minimum(q, _FARTHEST, out=q)) for q in images)
-        )
+        return reduce(np.add, (self.kernel.profile(q.clip(0, _FARTHEST, out=q)) for q in images))
 
     def _leave_out(self, terms: Floats, rows: slice) -> None:
         location, replicate = self.pattern.location, self.pattern.replicate
@@ -84,27 +86,30 @@ class Pairwise:
         if replicate is not None:
             terms *= replicate[rows, None] != replicate
 
-    def separations(
-        self, h: float, factor: float, aspect: float
-    ) -> Iterator[tuple[slice, list[Floats]]]:
-        """Blocks of (distance / h)² to every event, one for each turn of a cyclic axis."""
+    def for_each_block(
+        self, use: Callable[[slice, list[Floats]], None], h: float, factor: float, aspect: float
+    ) -> None:
+        """Give it some rows and their (distance / h)² to every event, by turn of a cyclic axis."""
         xy = self.pattern.xy - self.pattern.xy[0]
         columns = np.ascontiguousarray((xy if factor == 1 else xy * (1, factor)).T / h, np.float32)
         if self.axis is not None and self.pattern.z is not None:
             z = ((self.pattern.z - self.axis.start) / (h * aspect)).astype(np.float32)
             cycle = self.axis.length / (h * aspect)
             turns = min(round(self.kernel.reach(4) / cycle), 3) if self.axis.cyclic else 0
-        for rows in chunks(len(xy), _ROWS_AT_ONCE):
+
+        def images(rows: slice) -> list[Floats]:
             q = np.square(columns[0, rows, None] - columns[0])
             for column in columns[1:]:
                 q += np.square(column[rows, None] - column)
             if self.axis is None:
-                yield rows, [q]
-                continue
+                return [q]
             gap = z[rows, None] - z
             if self.axis.cyclic:
                 gap -= cycle * np.rint(gap / cycle)
-            yield rows, [q + np.square(gap + k * cycle) for k in range(-turns, turns + 1)]
+            return [q + np.square(gap + k * cycle) for k in range(-turns, turns + 1)]
+
+        blocks = list(chunks(len(xy), 1 + _PAIRS_AT_ONCE // len(xy)))
+        list(in_threads(lambda rows: use(rows, images(rows)), blocks))
 
     def heights(self, h: Floats | float, factor: float, aspect: float) -> tuple[Floats, Floats]:
         """Each kernel's peak, in events per the whole window, and its share inside."""
@@ -137,8 +142,11 @@ class _Pilots:
         pattern = self.pattern = pairwise.pattern
         heights = pairwise.heights(g, factor, aspect)[0].astype(np.float32)
         terms = np.empty((len(pattern), len(pattern)), np.float32)
-        for rows, images in pairwise.separations(g, factor, aspect):
+
+        def store(rows: slice, images: list[Floats]) -> None:
             np.multiply(pairwise.profile(images), heights[rows, None], out=terms[rows])
+
+        pairwise.for_each_block(store, g, factor, aspect)
         self.whole = terms.sum(axis=0)
         self.factors, self.level = widening(self.whole.astype(float), pattern.weights, True)
         self.least = np.maximum(heights, np.float32(self.level / WIDEST**2))
