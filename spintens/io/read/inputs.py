@@ -14,7 +14,7 @@ from spintens.io.read.axes import Scale, depth_scale, number_scale
 from spintens.io.read.formats.layer import Layer, Request, listed
 from spintens.io.read.formats.opening import Dataset, is_path, open_layer
 from spintens.io.read.placing import Placer
-from spintens.io.read.records import Decoder, Records
+from spintens.io.read.records import Decoder, Records, agreeing
 from spintens.io.read.setting import (
     Coordinates,
     check_projected,
@@ -113,7 +113,7 @@ def _scale(origin: Input, records: Sequence[Records], frame: Frame) -> Scale | N
 
 def _check_some_left(records: Records, name: str) -> None:
     if not len(records):
-        faults = " and ".join(f"{count:,} {fault}" for fault, count in records.missing.items())
+        faults = " and ".join(f"{n:,} {agreeing(n, fault)}" for fault, n in records.missing.items())
         raise DataError(f"No row of {name} can be used: {faults}. Check the file and its fields.")
 
 
@@ -127,8 +127,8 @@ def _coordinates(
     if xy.shape[1] == 1 and given:
         raise UsageError("Points on a line have no CRS. Drop src_crs.")
     if xy.shape[1] == 2 and not origin.source.plain:
-        if given and locator.crs and locator.crs.is_geographic:
-            check_projected(xy, given, name)
+        if given and given.is_projected:
+            check_projected(xy, given, locator.crs, outline, name)
         if locator.latitude_first and not given:
             raise DataError(
                 f"--x-field {locator.columns[0]}: x is the longitude, so the fields seem to be "

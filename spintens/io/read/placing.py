@@ -10,7 +10,7 @@ from spintens.errors import DataError
 from spintens.geometry.arrays import Floats, Ints
 from spintens.geometry.pattern import Pattern
 from spintens.io.read.axes import Scale
-from spintens.io.read.records import Records
+from spintens.io.read.records import Records, agreeing
 from spintens.io.read.setting import Coordinates, Setting, none_inside
 
 _WINDOW = "the window"
@@ -37,7 +37,9 @@ class Tally:
         read = self.used + self.outside.total() + self.missing.total()
         faults = self.missing + Counter({f"lie outside {k}": n for k, n in self.outside.items()})
         return [
-            f"{n:,} of {read:,} points {fault} and were left out." for fault, n in faults.items()
+            f"{n:,} of {read:,} points {agreeing(n, fault)} and {'was' if n == 1 else 'were'} "
+            "left out."
+            for fault, n in faults.items()
         ]
 
 

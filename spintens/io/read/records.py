@@ -51,6 +51,12 @@ class Records:
         return replace(self.take(~faulty), missing=missing)
 
 
+def agreeing(count: int, fault: str) -> str:
+    """Faults are worded for several points, and start with "have" or "lie"."""
+    verb, rest = fault.split(" ", 1)
+    return f"{ {'have': 'has', 'lie': 'lies'}[verb] } {rest}" if count == 1 else fault
+
+
 class Decoder:
     """Knows which columns of a layer are needed, and turns tables of them into Records."""
 

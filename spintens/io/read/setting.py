@@ -11,7 +11,7 @@ from pyproj import CRS
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Bools, Floats, extent
 from spintens.geometry.frame import Frame
-from spintens.geometry.projection import degrees_for, project, unit_metres
+from spintens.geometry.projection import WGS84, degrees_for, project, unit_metres
 from spintens.geometry.sphere import SphereWindow
 from spintens.geometry.window import LineWindow, PlaneWindow, Window
 from spintens.io.read.area import Outline, describe_extent
@@ -19,6 +19,7 @@ from spintens.io.read.records import Records
 
 _OUTLINE_CELLS = 128
 _SAMPLE = 2000
+_BEYOND_USE = 5  # degrees: a UTM zone often serves a whole country
 
 
 @dataclass(frozen=True)
@@ -133,14 +134,40 @@ def interpret(
     return None, []
 
 
-def check_projected(xy: Floats, given: CRS, name: str) -> None:
-    """For points that their file calls degrees. People give --src-crs the CRS that they want."""
-    xy = xy[~at_origin(xy)]
-    if given.is_projected and _off_the_globe(xy).sum() < len(xy) / 2:
-        raise DataError(
-            f"{name} holds longitudes and latitudes, but --src-crs says that they are in "
-            f"{given.name}. {_extents(xy, None)} Drop --src-crs; --dst-crs sets a raster's CRS."
-        )
+def check_projected(
+    xy: Floats, given: CRS, stated: CRS | None, area: Outline | None, name: str
+) -> None:
+    """People give --src-crs the CRS that they want, and not the one that they have."""
+    if stated is not None and not stated.is_geographic:
+        return
+    wrong, blank = _off_the_globe(xy), at_origin(xy)
+    if wrong.sum() >= (~blank).sum() / 2:
+        return
+    if stated is not None:
+        holds, remedy = "holds", "Drop --src-crs"
+    elif _are_degrees_near(xy[~wrong & ~blank], given, area):
+        holds, remedy = "seems to hold", "Use --src-crs EPSG:4326, or none for plain numbers"
+    else:
+        return
+    raise DataError(
+        f"{name} {holds} longitudes and latitudes, but --src-crs says that they are in "
+        f"{given.name}. {_extents(xy[~blank], None)} {remedy}; --dst-crs sets a raster's CRS."
+    )
+
+
+def _are_degrees_near(xy: Floats, crs: CRS, area: Outline | None) -> bool:
+    """As degrees they lie where the CRS is used; as metres they would be a speck beside its origin.
+
+    A plot with its own coordinates starts at the origin, so it is larger than its distance from it.
+    """
+    low, high = extent(xy if area is None else np.vstack([xy, area.corners]))
+    if crs.area_of_use is None or not 0 < np.hypot(*(high - low)) < np.hypot(*(low + high) / 2):
+        return False
+    west, south, east, north = crs.area_of_use.bounds
+    lon, lat = np.median(xy, axis=0)
+    width = east - west + 360 * (east < west) + 2 * _BEYOND_USE
+    in_longitudes = (lon - west + _BEYOND_USE) % 360 <= width
+    return bool(in_longitudes and south - _BEYOND_USE <= lat <= north + _BEYOND_USE)
 
 
 def no_crs(xy: Floats, name: str, area: Outline | None) -> DataError:
@@ -178,6 +205,8 @@ def none_inside(xy: Floats, crs: CRS | None, setting: Setting, name: str) -> Dat
         cause = (
             f"The points seem to be in the window's CRS, {area.crs.name}: give it with --src-crs."
         )
+    elif crs and crs.is_projected and setting.place(sample, WGS84)[1].any():
+        cause = "The points seem to be longitudes and latitudes: give --src-crs EPSG:4326."
     elif area.crs and area.crs.is_geographic and 180 < np.ptp(area.corners[:, 0]) < 360:
         cause = "If the window is meant to cross 180°, cut it there or use longitudes up to 360."
     return DataError(f"No point of {name} lies in the window. {_extents(xy, area, crs)} {cause}")

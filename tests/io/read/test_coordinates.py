@@ -97,6 +97,22 @@ def test_degrees_are_not_taken_for_metres(read, read_text):
     assert read_text(mislabelled, src_crs=32632).counts.used == 50
 
 
+@pytest.mark.parametrize("crs", [32632, 32633, 25832, 3857, 3035])
+def test_degrees_named_x_and_y_are_not_taken_for_metres(read_text, crs):
+    degrees = table([(9.06, 48.76), (9.1, 48.8), (0, 0), (-999, -999), (9.08, 48.77)], "X,Y")
+    for window in None, (9, 48, 10, 49), layer(SQUARE, 32632).to_crs(crs):
+        with pytest.raises(DataError, match=r"longitudes and latitudes.*--src-crs EPSG:4326"):
+            read_text(degrees, src_crs=crs, window=window)
+
+
+@pytest.mark.parametrize("crs", [32632, 3857, 3031, "+proj=tmerc +lon_0=9 +lat_0=48"])
+@pytest.mark.parametrize("side", [1, 20, 80])
+def test_a_small_plot_is_in_metres(read, crs, side):
+    plot = np.random.default_rng(0).uniform(0, side, (30, 2))
+    assert read(plot, src_crs=crs).counts.used == 30
+    assert read([[9, 48], [9.1, 48.1]], (0, 0, 50, 50), src_crs=crs).counts.used == 2
+
+
 def test_no_point_inside(read):
     with pytest.raises(DataError, match=r"x 50\d+.*x 500000 to 510000.*window's CRS"):
         read(layer(shapely.points(SPOTS), 32633), layer(SQUARE, 32632))
@@ -151,6 +167,7 @@ def test_zero_is_a_place_among_other_places(read):
 def test_impossible_degrees_are_missing(read_text):
     events = read_text(table([(10, 60)] * 5 + [(-999, -999)], "lon,lat"))
     assert (events.counts.used, events.counts.missing) == (5, 1)
+    assert events.notes == ["1 of 6 points has impossible degrees and was left out."]
 
 
 def test_points_on_a_boundary_in_degrees_stay_inside(read):

@@ -101,7 +101,7 @@ def test_rows_without_coordinates_are_counted(read_text):
         ("lon,lat\n9,48\n9.1.2,49\n", "Row 2.*'9.1.2'"),
         ("wkt,k\nPOINT (9 48),a\nPOINT (9,b\n", "WKT"),
         ("lon,lat\n", "no rows"),
-        ("lon,lat\n,\n", "1 have no coordinates"),
+        ("lon,lat\n,\n", "1 has no coordinates"),
         ("", "empty"),
     ],
 )

@@ -88,8 +88,8 @@ class Layer(ABC):
         if rows > MOST_ROWS:
             raise DataError(
                 f"{self.name} has over {MOST_ROWS:,} rows, the limit for what is held in memory. "
-                "Only `estimate` with the fixed estimator, and auto or a given bandwidth, reads "
-                "more. Use that, or narrow the rows with --where."
+                "Only `estimate` reads more: with the fixed estimator, auto or a given bandwidth, "
+                "and no --uncertainty. Use that, or narrow the rows with --where."
             )
 
     def pieces(self) -> Sequence["Layer"]:
