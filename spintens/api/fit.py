@@ -14,6 +14,7 @@ from spintens.api import places
 from spintens.api.choice import WHOLE, Choices, Chooser
 from spintens.api.delivery import Delivery, Products
 from spintens.api.grids import Gridding, GridRequest, count_bands
+from spintens.api.keywords import checking_keywords
 from spintens.api.reading import PathLike
 from spintens.api.report import Report
 from spintens.errors import UsageError
@@ -102,6 +103,7 @@ class Fit(Choices):
         features = read_layer(layer)
         return places.added(self, features, places.over_layer(self, features, measure, uncertainty))
 
+    @checking_keywords
     def raster(
         self,
         *,
@@ -126,6 +128,7 @@ class Fit(Choices):
             layers += intensity_layers(intensity, grid, measure, name=label, uncertainty=spread)
         return Raster(grid, layers, intensity.window)
 
+    @checking_keywords
     def write(self, output: PathLike | None = None, **products: Unpack[Products]) -> Report:
         """Write what the command would, all of it or none, and return the report."""
         return Delivery(self.events, self.inputs, output=output, **products).make(self)

@@ -4,10 +4,10 @@ With a fixed bandwidth the estimate is a sum over events, so it is the sum of th
 estimates. Only the bandwidth is chosen on a sample, as `auto` would choose it anyway.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NoReturn, Unpack
+from typing import NoReturn, Unpack
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from spintens.api.fit import Fit
 from spintens.api.kernel_choice import KernelChooser
 from spintens.api.reading import LayeredReading, Points, WindowLike, read
 from spintens.api.report import Report
-from spintens.api.saved import is_report, load
 from spintens.errors import UsageError
 from spintens.geometry.arrays import Floats
 from spintens.geometry.intensity import Field, Intensity
@@ -34,30 +33,18 @@ _FITTED_AT_ONCE = 1_000_000
 _REACH = 7  # in σ, beyond which a Gaussian is under 1e-10 of its peak
 
 
-def read_to_estimate(
-    points: Points,
-    window: "WindowLike | None" = None,
-    *,
-    options: Mapping[str, Any],
-    **reading: Unpack[LayeredReading],
+def read_any_size(
+    points: Points, window: "WindowLike | None" = None, **reading: Unpack[LayeredReading]
 ) -> Events:
-    """In batches, if the file is large and the `options` of the estimate allow it."""
+    """As `read`, but a large file in batches."""
     if isinstance(points, BatchedEvents) and window is None and not reading:
-        return points if _is_sum_over_events(options) else read(points)
+        return points
     if not is_path(points):
         return read(points, window, **reading)
-    inputs = open_inputs([Source(points, window, **reading)])
-    if inputs[0].layer.rows >= BATCHES_FROM and _is_sum_over_events(options):
-        return read_in_batches(inputs[0])
-    return read_inputs(inputs)[0]
-
-
-def _is_sum_over_events(options: Mapping[str, Any]) -> bool:
-    estimator, bandwidth = options.get("estimator"), options.get("bandwidth")
-    if is_report(bandwidth) and bandwidth != "-":  # standard input can be read only once
-        estimator = load(bandwidth).estimator
-    is_plain = estimator in (None, "fixed") and options.get("selector") in (None, "auto")
-    return is_plain and not options.get("uncertainty")
+    (origin,) = open_inputs([Source(points, window, **reading)])
+    return (
+        read_in_batches(origin) if origin.layer.rows >= BATCHES_FROM else read_inputs([origin])[0]
+    )
 
 
 class BatchedFit(Fit):
@@ -70,11 +57,6 @@ class BatchedFit(Fit):
         separately: bool,
         inputs: Iterable[object],
     ) -> None:
-        if choose.method.estimator != "fixed":
-            raise UsageError(
-                f"The report is for --estimator {choose.method.estimator}, which needs all the "
-                "events in memory. Give that option too."
-            )
         shares = {label: summary.excerpt.share for label, summary in events.summaries.items()}
 
         def choose_on_samples(patterns: Sequence[Pattern], group: str | None) -> Choice:

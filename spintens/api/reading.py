@@ -1,13 +1,14 @@
 """What every function takes as its events. The options are those of the command line."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 from pyproj import CRS
 from shapely import Geometry
 
+from spintens.api.keywords import checking_keywords
 from spintens.errors import UsageError
 from spintens.io.read import Events, Source, read_events
 
@@ -52,6 +53,7 @@ class LayeredReading(TimedReading, total=False):
     z_step: Length
 
 
+@checking_keywords
 def read(
     points: Points, window: "WindowLike | None" = None, **reading: Unpack[LayeredReading]
 ) -> Events:
@@ -61,3 +63,9 @@ def read(
     if window is not None or reading:
         raise UsageError("These events have been read already. Give their options to `read`.")
     return points.in_memory()
+
+
+def split_reading(options: Mapping[str, Any]) -> tuple[Any, Any]:
+    """Into those of `read`, and the rest."""
+    reading = {k: v for k, v in options.items() if k in LayeredReading.__annotations__}
+    return reading, {k: v for k, v in options.items() if k not in reading}

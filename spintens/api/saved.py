@@ -75,11 +75,13 @@ def is_report(bandwidth: object) -> bool:
     if isinstance(bandwidth, str):
         starts_like_number = re.match(r"\s*[-+]?\.?\d", bandwidth) is not None
         return not starts_like_number or bandwidth.endswith(".json") or "/" in bandwidth
-    return isinstance(bandwidth, Mapping | os.PathLike | Choices)
+    return isinstance(bandwidth, Mapping | os.PathLike | Choices | Saved)
 
 
 def load(source: Any) -> Saved:
     """From a path, from - for standard input, or from a result or its report."""
+    if isinstance(source, Saved):
+        return source
     name = "the report"
     try:
         if isinstance(source, Choices):

@@ -6,7 +6,9 @@ from typing import Unpack
 from spintens.api.choice import Choices
 from spintens.api.files import claim_report
 from spintens.api.kernel_choice import ALL_SELECTORS, KernelChooser
-from spintens.api.reading import LayeredReading, Length, PathLike, Points, WindowLike, read
+from spintens.api.kernel_options import KernelOptions
+from spintens.api.keywords import checking_keywords
+from spintens.api.reading import PathLike, Points, WindowLike, read, split_reading
 from spintens.api.report import Report, as_text
 from spintens.errors import UsageError
 from spintens.io.plot import plot_curves
@@ -47,34 +49,17 @@ def _first_length(selection: Report) -> float:
     return length[0] if isinstance(length, list) else length
 
 
+@checking_keywords
 def select(
     points: Points,
     window: "WindowLike | None" = None,
     *,
     selector: str | Sequence[str] | None = None,
-    kernel: str | None = None,
-    estimator: str | None = None,
-    edge: str | None = None,
-    pilot: Length | None = None,
-    per_axis: bool = False,
-    time_bandwidth: Length | None = None,
-    z_bandwidth: Length | None = None,
     separately: bool = False,
-    seed: int = 0,
-    **reading: Unpack[LayeredReading],
+    **options: Unpack[KernelOptions],
 ) -> Bandwidths:
     """Run the named selectors, or else all that apply, and recommend the first."""
+    reading, method = split_reading(options)
     events = read(points, window, **reading)
-    choose = KernelChooser(
-        events.frame,
-        selector=selector or ALL_SELECTORS,
-        kernel=kernel,
-        estimator=estimator,
-        edge=edge,
-        pilot=pilot,
-        per_axis=per_axis,
-        time_bandwidth=time_bandwidth,
-        z_bandwidth=z_bandwidth,
-        seed=seed,
-    )
+    choose = KernelChooser(events.frame, selector=selector or ALL_SELECTORS, **method)
     return Bandwidths("select", events, choose, separately)

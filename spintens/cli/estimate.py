@@ -1,4 +1,3 @@
-import spintens
 from spintens.cli.command import Report, command
 from spintens.cli.options import (
     Grouping,
@@ -32,11 +31,14 @@ def estimate(points: Points, reading: LayeredReading, method: Method, mapping: M
       spintens estimate thefts.gpkg --at districts.gpkg -o expected.gpkg
     """
     from spintens.api.delivery import Delivery
-    from spintens.api.large import read_to_estimate
+    from spintens.api.estimate import prepare
+    from spintens.api.files import protecting
 
     require_product(mapping)
     if method.get("bandwidth") == "-" and "-" in (points, reading.get("window")):
         raise UsageError("Standard input can hold the report or a layer, not both.")
-    events = read_to_estimate(points, options={**method, **mapping}, **reading)
-    delivery = Delivery(events, [method.get("bandwidth")], **mapping)
-    return delivery.make(spintens.estimate(events, **method))
+    if "{}" not in mapping.get("output", "{}"):  # a large file takes minutes to read
+        inputs = points, reading.get("window")
+        protecting(inputs, mapping.get("overwrite", False)).claim(mapping["output"])
+    events, fit = prepare(points, **reading, **method, uncertainty="uncertainty" in mapping)
+    return Delivery(events, [method.get("bandwidth")], **mapping).make(fit())

@@ -92,3 +92,12 @@ def test_arguments_of_the_wrong_kind_are_told_the_right_one():
         fit.at(table)
     with pytest.raises(spintens.UsageError, match="write the Fit"):
         spintens.contour(fit)
+
+
+def test_a_misspelt_keyword_is_told_the_right_one():
+    with pytest.raises(spintens.UsageError, match=r"estimate\(\).*'bandwith'.*'bandwidth'"):
+        spintens.estimate([CENTRE], bandwith=100)
+    with pytest.raises(spintens.UsageError, match=r"select\(\).*'res'.*`write`"):
+        spintens.select([CENTRE], res=100)
+    with pytest.raises(spintens.UsageError, match="'overwrite'"):
+        spintens.estimate([CENTRE], bandwidth=100).write("map.tif", overwite=True)

@@ -1,5 +1,9 @@
 """Reading in batches, with every size turned down so that a small file is a large one."""
 
+import io
+import json
+import sys
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -112,3 +116,27 @@ def test_a_fault_in_a_late_batch_names_its_row(path):
     )
     with pytest.raises(DataError, match="Row 15,001"):
         spintens.estimate(path, weight="n")
+
+
+@pytest.mark.parametrize("estimator", ["fixed", "adaptive"])
+def test_a_piped_report_says_how_to_read(path, cli, monkeypatch, estimator):
+    line = f"estimate {path} --at 9.05,48.05 --bandwidth"
+    first = cli(f"{line} 300m --estimator {estimator}", *["--pilot=1km"] * (estimator != "fixed"))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(first).encode())))
+    assert cli(f"{line} -")["at"] == first["at"]
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ("-o in.parquet", "is an input"),
+        ("-o absent/map.tif", "no folder"),
+        ("-o map.tif --estimator adaptive", "fixed estimator"),
+        ("-o map.tif --selector cvl", "auto or a given"),
+        ("-o map.tif --uncertainty", "no --uncertainty"),
+    ],
+)
+def test_refusals_come_before_any_row_is_read(path, cli, monkeypatch, options, named):
+    monkeypatch.setattr(layer, "MOST_ROWS", 10_000)
+    monkeypatch.setattr(parquet.ParquetLayer, "_tables", None)
+    assert named in cli.fails(f"estimate {path} {options}", status=1)
