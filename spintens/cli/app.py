@@ -26,6 +26,10 @@ COMMANDS = [
     "contour",
     "simulate",
 ]
+_INSTEAD = {
+    ("fem-density", "--bandwidth"): "Give the length as --smoothing.",
+    ("select", "--bandwidth"): "Leave it out: select chooses the bandwidth.",
+}
 
 
 class _Sectioned(TyperCommand):
@@ -87,11 +91,26 @@ def run(arguments: Sequence[str]) -> int:
     except SpintensError as error:
         return _fail(str(error), error.exit_status)
     except typer.TyperException as error:
-        return _fail(error.format_message(), error.exit_code)
+        return _fail(
+            _of_other_commands(error, arguments) or error.format_message(), error.exit_code
+        )
     except MemoryError:
         return _fail("Out of memory. Use fewer points or a coarser grid or mesh.", 1)
     except OSError as error:
         return _fail(str(error), 1)
+
+
+def _of_other_commands(error: Exception, arguments: Sequence[str]) -> str | None:
+    """Such an option is no misspelling, so the names that resemble it would mislead."""
+    option, asked = getattr(error, "option_name", None), arguments[0]
+    if option is None or asked not in COMMANDS:
+        return None
+    commands = typer.main.get_group(build()).commands
+    takers = [name for name in COMMANDS if any(option in p.opts for p in commands[name].params)]
+    if not takers or asked in takers:
+        return None
+    remedy = _INSTEAD.get((asked, option), f"See `spintens {asked} --help`.")
+    return f"{option} is not an option of {asked}, but of {', '.join(takers)}. {remedy}"
 
 
 def _fail(message: str, status: int) -> int:

@@ -125,3 +125,16 @@ def test_a_report_does_not_replace_a_map(cli, command):
     Path("old.tif").write_text("a map")
     assert ".json" in cli.fails(f"{command} in.gpkg -o old.tif --overwrite", status=2)
     assert Path("old.tif").read_text() == "a map"
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("fem-density in.gpkg --bandwidth 1km", "--smoothing"),
+        ("select in.gpkg --bandwidth=1km", "but of estimate"),
+        ("estimate in.gpkg --mesh-size 1km", "but of fem-density"),
+    ],
+)
+def test_an_option_of_another_command(cli, line, named):
+    message = cli.fails(line, status=2)
+    assert named in message and "--time-bandwidth" not in message
