@@ -5,6 +5,7 @@ diagonal of the inverse.
 """
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -20,54 +21,43 @@ class Cholesky:
     """
 
     def __init__(self, dissection: Dissection, packed: Floats, *, solves: bool = True) -> None:
-        self.dissection = dissection
-        self._steps: list[Floats] = []  # for each front, L₁₁⁻¹ above −L₂₁ L₁₁⁻¹
-        pivots = np.empty((len(packed), len(dissection.order)))
-        updates: dict[Front, list[Floats]] = {}
-        for front in dissection.fronts:
-            size, width = front.size, len(front.nodes)
-            blocks = _gathered(front, packed, updates)
-            updates[front], step = [], np.empty((len(packed), width * solves, size))
-            # LAPACK sees transposes: its upper triangle is our lower.
-            for k, block in enumerate(blocks):
-                root, failed = lapack.dpotrf(block[:size, :size].T)
-                if failed:
-                    raise np.linalg.LinAlgError("the matrix is not positive definite")
-                pivots[k, front.own] = root.diagonal()
-                if solves:
-                    step[k, :size] = lapack.dtrtri(root)[0].T
-                if width > size:
-                    side = blas.dtrsm(1.0, root, block[size:, :size].T, trans_a=True)
-                    rest = blas.dsyrk(-1.0, side, 1.0, block[size:, size:].T, trans=True)
-                    updates[front].append(rest.T)
-                    if solves:
-                        step[k, size:] = blas.dtrmm(-1.0, step[k, :size].T, side, overwrite_b=1).T
-            self._steps.append(step)
-        self.log_determinant = 2 * float(np.log(pivots).sum())
+        self.dissection, count = dissection, len(packed)
+        store = np.zeros((count, dissection.fronts[-1].panel.stop))
+        # For each front: its columns of the matrix, which become L₁₁⁻¹ above −L₂₁ L₁₁⁻¹.
+        self._steps = [store[:, f.panel].reshape(count, -1, f.size) for f in dissection.fronts]
+        self.log_determinant = 0.0
+        for k, entries in enumerate(packed):
+            store[k, dissection.places] = entries
+            updates: dict[Front, Floats] = {}
+            for front, step in zip(dissection.fronts, self._steps, strict=True):
+                _eliminate(front, step[k], updates, solves)
+            self.log_determinant -= 2 * float(np.log(store[k, dissection.pivots]).sum())
 
     def solve(self, loads: Floats) -> Floats:
         """With a row of `loads` for each matrix."""
         order = self.dissection.order
         flat = loads.take(order, axis=1).ravel()
-        for step, own, nodes in self._sweep:
-            change = step @ flat[own]
-            flat[own] = 0
-            flat[nodes] += change
-        for step, own, nodes in reversed(self._sweep):
-            flat[own] = step.mT @ flat[nodes]
+        times: Any = np.dot if len(loads) == 1 else np.matmul  # the first is quicker to call
+        for step, _, own, nodes in self._sweep:
+            change = times(step, flat[own])
+            flat[own] = 0.0
+            change += flat[nodes]
+            flat[nodes] = change
+        for _, transposed, own, nodes in reversed(self._sweep):
+            flat[own] = times(transposed, flat[nodes])
         solution = np.empty_like(loads)
         solution[:, order] = flat.reshape(loads.shape)
         return solution
 
     @cached_property
-    def _sweep(self) -> list[tuple[Floats, slice | Ints, Ints]]:
+    def _sweep(self) -> list[tuple[Floats, Floats, slice | Ints, Ints]]:
         """Each front's step and places in the flattened loads. Indexing takes much of the time."""
         pairs = list(zip(self.dissection.fronts, self._steps, strict=True))
         if (count := len(self._steps[0])) == 1:
-            return [(step[0], front.own, front.nodes) for front, step in pairs]
+            return [(step[0], step[0].T, front.own, front.nodes) for front, step in pairs]
         starts = len(self.dissection.order) * np.arange(count)[:, None, None]
-        places = (starts + front.nodes[:, None] for front, _ in pairs)
-        return [(step, at[:, : f.size], at) for (f, step), at in zip(pairs, places, strict=True)]
+        places = ((step, starts + front.nodes[:, None], front.size) for front, step in pairs)
+        return [(step, step.mT, at[:, :size], at) for step, at, size in places]
 
     def inverse_diagonal(self) -> Floats:
         """Exact, by Takahashi's recursion: a front's inverse needs only that on its border."""
@@ -85,14 +75,21 @@ class Cholesky:
         return diagonal
 
 
-def _gathered(front: Front, packed: Floats, updates: dict[Front, list[Floats]]) -> Floats:
-    """The lower triangle of a front's dense block: its own entries and its children's updates."""
-    width = len(front.nodes)
-    blocks = np.zeros((len(packed), width, width))
-    blocks.reshape(len(packed), -1)[:, front.places] = packed[:, front.entries]
+def _eliminate(front: Front, panel: Floats, updates: dict[Front, Floats], solves: bool) -> None:
+    """In place. It takes the children's updates, and leaves its own for the border."""
+    rest = np.zeros((len(panel) - front.size,) * 2)
     for child in front.children:
-        for block, update in zip(blocks, updates.pop(child), strict=True):
-            for start, stop, place in child.runs:
-                rows = child.in_parent[start:]
-                block[rows, place : place + stop - start] += update[start:, start:stop]
-    return blocks
+        update = updates.pop(child)
+        for is_rest, target, source in child.patches:
+            patch = (rest if is_rest else panel)[target]
+            patch += update[source]
+    # LAPACK sees transposes: its upper triangle is our lower.
+    root, side = panel[: front.size].T, panel[front.size :].T
+    if lapack.dpotrf(root, overwrite_a=True)[1]:
+        raise np.linalg.LinAlgError("the matrix is not positive definite")
+    lapack.dtrtri(root, overwrite_c=True)
+    if len(rest):
+        blas.dtrmm(1.0, root, side, trans_a=True, overwrite_b=True)
+        updates[front] = blas.dsyrk(-1.0, side, 1.0, rest.T, trans=True, overwrite_c=True).T
+        if solves:
+            blas.dtrmm(-1.0, root, side, overwrite_b=True)

@@ -38,7 +38,10 @@ class Sample:
 
         A lone event's spike is ℓ² √(8 n / |W|) wide: here, a tenth of the way to its neighbour.
         """
-        spacing = np.median(self.rows.spacings) if self.rows.distinct > 1 else area**0.5
+        places, spacing = self.rows.pooled, area**0.5
+        if len(places) > 1:
+            sample = places.xy[:: -(-len(places) // 5000)]
+            spacing = np.median(places.tree.query(sample, k=2)[0][:, 1])
         return float((spacing / 10) ** 0.5 * (area / (8 * self.count)) ** 0.25)
 
     def folds(self, seed: int) -> Ints:

@@ -8,7 +8,10 @@ from scipy import sparse
 
 from spintens.geometry.arrays import Floats, Ints, lattice_points
 
-_LEAF = 96  # nodes that are eliminated together, as one dense block
+_LEAF = 80  # nodes that are eliminated together, as one dense block
+_SHARES = np.linspace(0.3, 0.7, 7)  # of the nodes that a cut may leave on one side
+
+Patch = tuple[slice, slice]
 
 
 @dataclass(eq=False)
@@ -16,20 +19,30 @@ class Front:
     """A block of nodes to eliminate, with the later nodes that they are by then coupled to."""
 
     own: slice
+    size: int
     children: list["Front"]
     nodes: Ints  # own, then border; numbered in the order of elimination
-    entries: slice  # of the matrix, in the own rows
-    places: Ints  # of those entries in the flattened dense block
+    panel: slice  # where a factor stores its `nodes` by `own` block
     in_parent: Ints = field(init=False)  # the border's places among the parent's nodes
-    runs: tuple[tuple[int, int, int], ...] = ()  # start, stop and place of unbroken stretches
-
-    @property
-    def size(self) -> int:
-        return self.own.stop - self.own.start
+    # The border's lower triangle in rectangles: if on the parent's border, where there, and here.
+    patches: list[tuple[bool, Patch, Patch]] = field(default_factory=list)
 
     @property
     def border(self) -> Ints:
         return self.nodes[self.size :]
+
+    def join(self, parent: "Front") -> None:
+        self.in_parent = place = parent.nodes.searchsorted(self.border)
+        is_break = (place[1:] - place[:-1] > 1) | (place[1:] == parent.size)
+        breaks = [0, *(is_break.nonzero()[0] + 1).tolist(), len(place)]
+        runs = [(slice(a, b), place.item(a), place.item(a) + b - a) for a, b in pairwise(breaks)]
+        for k, (columns, left, right) in enumerate(runs):
+            skip = parent.size * (is_rest := left >= parent.size)
+            across = slice(left - skip, right - skip)
+            self.patches += [
+                (is_rest, (slice(top - skip, bottom - skip), across), (rows, columns))
+                for rows, top, bottom in runs[k:]
+            ]
 
 
 class Dissection:
@@ -44,24 +57,29 @@ class Dissection:
         self._cut(np.arange(len(nodes)), blocks)
         self.order = np.concatenate([members for members, _ in blocks])
         self._rank = np.argsort(self.order)
-        self._upper = sparse.triu(coupling[self.order][:, self.order], format="csr")
-        self._upper.sort_indices()
-        self._rows = np.repeat(np.arange(len(nodes)), np.diff(self._upper.indptr))
+        self._upper = upper = sparse.triu(coupling[self.order][:, self.order], format="csr")
+        upper.sort_indices()
+        upper.data = np.arange(upper.nnz)  # each entry's place in a packed matrix
         self.fronts: list[Front] = []  # children before their parents
+        self.places = np.empty(upper.nnz, np.intp)  # of the packed entries in a factor's store
         for members, children in blocks:
-            start = self.fronts[-1].own.stop if self.fronts else 0
-            own = slice(start, start + len(members))
-            self.fronts.append(self._front(own, [self.fronts[child] for child in children]))
+            self._add_front(len(members), [self.fronts[child] for child in children])
+        self.pivots = self.places[upper.indptr[:-1]]
 
     def _cut(self, members: Ints, blocks: list[tuple[Ints, list[int]]]) -> list[int]:
         children = []
         if len(members) > _LEAF:
-            heights, half = self._heights.take(members, axis=1), len(members) // 2
-            level = np.partition(heights, half)[:, half, None]
-            below = heights < level
-            on_cut = below & (self._reach.take(members, axis=1) >= level)
-            best = np.argmin(np.where(below.any(axis=1), on_cut.sum(axis=1), len(members)))
-            if below[best].any():
+            heights, reach = self._heights.take(members, axis=1), self._reach.take(members, axis=1)
+            ranks = (_SHARES * len(members)).astype(np.intp)
+            levels = np.sort(heights)[:, ranks, None]
+            below = heights[:, None] < levels
+            on_cut = below & (reach[:, None] >= levels)
+            size, lower = np.count_nonzero(on_cut, axis=2), np.count_nonzero(below, axis=2)
+            balance = (lower - size + 1) * (len(members) - lower)
+            best = np.unravel_index(
+                np.where(lower, (size + 1) / balance, np.inf).argmin(), size.shape
+            )
+            if lower[best]:
                 for side in (below[best] & ~on_cut[best], ~below[best]):
                     children += self._cut(members[side], blocks)
                 # In order along the cut, so that each child borders few stretches of it.
@@ -73,32 +91,33 @@ class Dissection:
         blocks.append((members, children))
         return [len(blocks) - 1]
 
-    def _front(self, own: slice, children: list[Front]) -> Front:
+    def _add_front(self, size: int, children: list[Front]) -> None:
+        first, stored = (
+            (self.fronts[-1].own.stop, self.fronts[-1].panel.stop) if self.fronts else (0, 0)
+        )
         children = [child for child in children if len(child.border)]
-        entries = slice(self._upper.indptr[own.start], self._upper.indptr[own.stop])
-        columns = self._upper.indices[entries]
+        starts = self._upper.indptr[first : first + size + 1]
+        columns = self._upper.indices[starts[0] : starts[-1]]
         nodes = np.sort(np.concatenate([columns, *(child.border for child in children)]))
         nodes = nodes[np.append(True, nodes[1:] != nodes[:-1])].astype(np.intp)
+        rows = np.arange(stored, stored + size).repeat(starts[1:] - starts[:-1])
+        self.places[starts[0] : starts[-1]] = nodes.searchsorted(columns) * size + rows
+        panel = slice(stored, stored + len(nodes) * size)
+        self.fronts.append(Front(slice(first, first + size), size, children, nodes, panel))
         for child in children:
-            child.in_parent = place = nodes.searchsorted(child.border)
-            breaks = [0, *(np.flatnonzero(place[1:] - place[:-1] > 1) + 1).tolist(), len(place)]
-            child.runs = tuple((a, b, int(place[a])) for a, b in pairwise(breaks))
-        places = nodes.searchsorted(columns) * len(nodes) + self._rows[entries] - own.start
-        return Front(own, children, nodes, entries, places)
+            child.join(self.fronts[-1])
 
     def packing(
         self, rows: Ints, columns: Ints, sources: Ints, factors: Floats
-    ) -> sparse.csr_array:
+    ) -> sparse.coo_array:
         """The map from a vector x to a symmetric matrix, packed as a factorisation reads it.
 
-        Each item adds factor · x[source] to the entry at its row and column.
+        Each item adds factor · x[source] to the entry at its row and column, and its mirror image.
         """
         rows, columns = self._rank[rows], self._rank[columns]
-        read, size = columns >= rows, len(self.order)
-        keys = self._rows * size + self._upper.indices
-        slots = keys.searchsorted(rows[read] * size + columns[read])
-        shape = (len(keys), int(sources.max()) + 1)
-        return sparse.csr_array((factors[read], (slots, sources[read])), shape=shape)
+        slots = self._upper[np.minimum(rows, columns), np.maximum(rows, columns)]
+        shape = (self._upper.nnz, int(sources.max()) + 1)
+        return sparse.coo_array((factors, (slots, sources)), shape=shape)
 
 
 def _directions(dimension: int) -> Floats:

@@ -148,11 +148,10 @@ class _Ladder:
         lack = stage.at_events(mesh.spacing / lengths, 0.98)
         if self._is_final(stage) and (lack < 2 or len(mesh) > 0.7 * budget):
             return None
-        if not (is_last := lack < 3.5 or must_end):
-            lengths, largest = np.maximum(2 * lengths, mesh.spacing / 4), 2 * largest
+        if not (is_last := lack < 4.5 or must_end):
+            lengths, largest = np.maximum(2 * lengths, mesh.spacing / 8), 2 * largest
         mesh = self.mesher.graded(mesh.nodes, lengths, largest, budget, rough=not is_last)
-        names = self._unsettled(stage) if is_last else self.free
-        return self._stage(mesh, timeline, stage, names, is_last)
+        return self._stage(mesh, timeline, stage, self._unsettled(stage, is_last), is_last)
 
     def _towards(self, stage: Stage) -> Stage | None:
         """On the mesh that was asked for, or first on one with a fraction of its nodes."""
@@ -165,12 +164,13 @@ class _Ladder:
             between = self.mesher.even(max(self.mesher.side(fewer), stage.edge_length / 4))
             if 1.2 * nodes < len(between) < len(mesh) / 2:
                 return self._stage(between, self._timeline(stage), stage, self.free)
-        names = self._unsettled(stage) if len(mesh) < 9 * nodes else self.free
+        names = self._unsettled(stage, is_last=True) if len(mesh) < 9 * nodes else self.free
         return self._stage(mesh, self._timeline(stage), stage, names, is_last=True)
 
-    def _unsettled(self, stage: Stage) -> list[str]:
-        """On a last mesh only two or three times as fine, a search would find much the same."""
-        return [] if self.is_dear and stage.searched == self.free else self.free
+    def _unsettled(self, stage: Stage, is_last: bool) -> list[str]:
+        """On a last mesh only two or three times as fine, a dear search finds much the same."""
+        is_enough = is_last and self.is_dear and stage.searched == self.free
+        return [] if is_enough or stage.is_settled else self.free
 
     def _timeline(self, stage: Stage) -> Timeline:
         return Timeline.resolving(self.axis, stage.selection.lengths.time)

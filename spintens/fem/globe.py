@@ -69,7 +69,7 @@ class GlobeMesher:
         # Rounding joins the ends that meet at 180° and at the poles.
         self._enclosed = shapely.build_area(shapely.union_all(lines, grid_size=0.25))
 
-    def mesh(self, sizes: Sizes, rough: bool = False) -> Mesh:
+    def mesh(self, sizes: Sizes) -> Mesh:
         chart, shape, cap = self.chart, self._enclosed, 0.0
         if self._covers_pole:
             cap = min(0.9 * sizes(chart.pole[None])[0], self._room / 2)
@@ -80,7 +80,7 @@ class GlobeMesher:
             Outline(shape, self._events),
             lambda xy: sizes(chart.lift(xy)) * chart.scale(xy),
             sizes.largest,
-            rough,
+            sizes.rough,
         )
         nodes = chart.lift(flat)
         if cap:

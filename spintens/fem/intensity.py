@@ -37,24 +37,14 @@ class MeshField(Field):
         return values if self._factor is None else values * (basis @ self._factor.T).T
 
     def on(self, xs: Floats, ys: Floats) -> Floats:
-        """Along a row within a triangle, g is a straight line: no pixel has to be searched for."""
-        if self._factor is not None or self._g.ndim > 1 or len(xs) * len(ys) < len(self.mesh):
+        if len(xs) * len(ys) < len(self.mesh):
             return super().on(xs, ys)
-        plane = self.mesh.plane
-        triangle, row, start, stop = plane.runs(xs, ys)
-        corners, left = self._g[self.mesh.triangles[triangle]].T, xs.take(start, mode="clip")
-        first = (corners * plane.weights(triangle, left, ys[row])).sum(axis=0)
-        slope = ((corners[1:] - corners[0]) * plane.affine[2::2, triangle]).sum(axis=0)
-        values, lengths = np.full(len(ys) * len(xs), -1.0), stop - start
-        for part in chunks(len(row), max(len(row) * (1 << 16) // values.size, 1)):
-            run, step = expand(lengths[part])
-            run += part.start
-            column = start[run] + step
-            g = first[run] + slope[run] * (xs[column] - left[run])
-            values[row[run] * len(xs) + column] = np.exp(g)
-        row, column = np.divmod(missed := np.flatnonzero(values < 0), len(xs))
-        values[missed] = self.at(np.column_stack([xs[column], ys[row]]))
-        return values.reshape(len(ys), len(xs))
+        runs = self.mesh.runs(xs, ys)
+        values = runs.interpolate(self._g)
+        np.exp(values, out=values)
+        if self._factor is not None:
+            values *= np.maximum(runs.interpolate(self._factor), 0)
+        return values
 
 
 class FemIntensity(MeshField, Intensity):

@@ -1,6 +1,6 @@
 """Which triangle holds a point, or lies nearest to it."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -15,14 +15,18 @@ def _dot(a: Floats, b: Floats) -> Floats:
     return np.einsum("nd,nd->n", a, b)
 
 
+def _on_segments(points: Floats, ends: Floats) -> tuple[Floats, Floats]:
+    """The share of the way along each segment that is nearest its point; how far that is."""
+    offset, along = points - ends[:, 0], ends[:, 1] - ends[:, 0]
+    share = np.clip(_dot(offset, along) / _dot(along, along), 0, 1)
+    gap = offset - share[:, None] * along
+    return share, np.sqrt(_dot(gap, gap))
+
+
 def closest_weights(points: Floats, corners: Floats) -> tuple[Floats, Floats]:
-    """Barycentric weights of the place on each segment or triangle nearest its point; how far."""
+    """Barycentric weights of the place on each triangle nearest its point; how far that is."""
     offset, u = points - corners[:, 0], corners[:, 1] - corners[:, 0]
     uu, ou = _dot(u, u), _dot(offset, u)
-    if corners.shape[1] == 2:
-        share = np.clip(ou / uu, 0, 1)
-        gap = offset - share[:, None] * u
-        return np.column_stack([1 - share, share]), np.sqrt(_dot(gap, gap))
     v = corners[:, 2] - corners[:, 0]
     uv = _dot(u, v) / uu
     upright = v - uv[:, None] * u
@@ -33,16 +37,16 @@ def closest_weights(points: Floats, corners: Floats) -> tuple[Floats, Floats]:
     distance = np.where(beyond.any(axis=1), np.inf, np.sqrt(_dot(gap, gap)))
     for corner, side in enumerate(([1, 2], [2, 0], [0, 1])):
         rows = np.flatnonzero(beyond[:, corner])
-        along, far = closest_weights(points[rows], corners[rows][:, side])
+        share, far = _on_segments(points[rows], corners[rows][:, side])
         better = far < distance[rows]
         rows = rows[better]
         distance[rows], weights[rows, corner] = far[better], 0
-        weights[rows[:, None], side] = along[better]
+        weights[rows[:, None], side] = np.c_[1 - share, share][better]
     return weights, distance
 
 
 class Nearest:
-    """Finds the nearest of many segments or triangles.
+    """Finds the nearest of many triangles in space.
 
     Those of like size share a tree of their centres, so that a large one is not hidden by small.
     """
@@ -86,42 +90,62 @@ class PlaneLocator:
     """A grid whose lines follow the nodes, with the triangles that may reach each cell."""
 
     def __init__(self, nodes: Floats, triangles: Ints, is_rim: Bools) -> None:
+        self.triangles = triangles
         self.corners = corners = nodes[triangles]
-        self.rim_triangle, opposite = np.nonzero(is_rim)
+        self._rim_triangle, opposite = np.nonzero(is_rim)
         self._rim_ends = np.array([[1, 2], [2, 0], [0, 1]], np.intp)[opposite]
+        self._rim = corners[self._rim_triangle[:, None], self._rim_ends]
         (ux, uy), (vx, vy) = ((corners[:, k] - corners[:, 0]).T for k in (1, 2))
         # The first corner, and the gradients of the other two's weights.
         self.affine = np.vstack(
             [corners[:, 0].T, np.array([vy, -vx, -uy, ux]) / (ux * vy - uy * vx)]
         )
         shares = np.linspace(0, 1, 2 * int(np.sqrt(len(nodes))) + 2)
-        self.lines = [
+        self._lines = [
             np.union1d(np.quantile(c, shares), np.linspace(c.min(), c.max(), len(shares) // 4))
             for c in nodes.T
         ]
-        self.shape = (len(self.lines[1]) + 1, len(self.lines[0]) + 1)
+        self._width = len(self._lines[0]) + 1
+
+    def cell(self, x: Floats, y: Floats) -> Ints:
+        return self._lines[1].searchsorted(y) * self._width + self._lines[0].searchsorted(x)
+
+    def _centre(self, cell: Ints) -> tuple[Floats, Floats]:
+        x, y = (np.r_[c[0], (c[1:] + c[:-1]) / 2, c[-1]] for c in self._lines)
+        return x[cell % self._width], y[cell // self._width]
+
+    def _covered(self, low: Floats, high: Floats) -> tuple[Ints, Ints, Ints]:
+        """Each box with each cell that it reaches; and where a cell starts, were they sorted."""
+        first, last = self.cell(*low.T), self.cell(*high.T)
+        rows, columns = np.divmod(last - first, self._width)
+        box, place = expand((rows + 1) * (columns + 1))
+        row, column = np.divmod(place, columns[box] + 1)
+        cell = first[box] + row * self._width + column
+        counts = np.bincount(cell, minlength=(len(self._lines[1]) + 1) * self._width)
+        return box, cell, np.append(0, counts.cumsum())
 
     @cached_property
     def _buckets(self) -> tuple[Ints, Ints]:
         """The triangles of all cells in one list, the likeliest first, and where each starts."""
-        low, high = self.corners.min(axis=1), self.corners.max(axis=1)
-        (top, left), (bottom, right) = self._cell(low), self._cell(high)
-        width = right - left + 1
-        triangle, place = expand(width * (bottom - top + 1))
-        row, column = np.divmod(place, width[triangle])
-        row, column = row + top[triangle], column + left[triangle]
-        depth = np.minimum.reduce(self.weights(triangle, *self._centre(row, column)))
-        cell = row * self.shape[1] + column
-        order = np.argsort(cell + 1 / (3 + np.maximum(depth, -1.5)))
-        counts = np.bincount(cell, minlength=self.shape[0] * self.shape[1])
-        return triangle[order], np.concatenate([[0], np.cumsum(counts)])
+        corners = self.corners.transpose(1, 0, 2)
+        triangle, cell, starts = self._covered(
+            reduce(np.minimum, corners), reduce(np.maximum, corners)
+        )
+        depth = reduce(np.minimum, self.weights(triangle, *self._centre(cell)))
+        return triangle[np.argsort(cell + 1 / (3 + np.maximum(depth, -1.5)))], starts
 
-    def _cell(self, xy: Floats) -> tuple[Ints, Ints]:
-        return self.lines[1].searchsorted(xy[:, 1]), self.lines[0].searchsorted(xy[:, 0])
+    @cached_property
+    def _rim_buckets(self) -> tuple[Ints, Ints]:
+        """The same for the boundary's edges, with a margin for what its simplification cut off."""
+        margin = np.hypot(*(self._rim[:, 1] - self._rim[:, 0]).T)[:, None] / 4
+        edge, cell, starts = self._covered(
+            self._rim.min(axis=1) - margin, self._rim.max(axis=1) + margin
+        )
+        return edge[np.argsort(cell, kind="stable")], starts
 
-    def _centre(self, row: Ints, column: Ints) -> tuple[Floats, Floats]:
-        x, y = (np.r_[c[0], (c[1:] + c[:-1]) / 2, c[-1]] for c in self.lines)
-        return x[column], y[row]
+    def is_near_rim(self, cell: Ints) -> Bools:
+        starts = self._rim_buckets[1]
+        return starts[cell] < starts[cell + 1]
 
     def weights(self, triangle: Ints, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
         x0, y0, sx, sy, tx, ty = (row.take(triangle) for row in self.affine)
@@ -142,15 +166,13 @@ class PlaneLocator:
     def search(self, xy: Floats) -> Ints:
         """The triangle that holds each point, or −1."""
         members, starts = self._buckets
-        row, column = self._cell(xy)
-        cell = row * self.shape[1] + column
+        x, y = xy.T.copy()
+        cell = self.cell(x, y)
         turn, end = starts[cell], starts[cell + 1]
         found, left = np.full(len(xy), -1), np.flatnonzero(turn < end)
-        x, y = xy.T.copy()
         while len(left):
             triangle = members[turn[left]]
-            a, b, c = self.weights(triangle, x[left], y[left])
-            inside = np.minimum(np.minimum(a, b), c) >= _ON_EDGE
+            inside = reduce(np.minimum, self.weights(triangle, x[left], y[left])) >= _ON_EDGE
             found[left[inside]] = triangle[inside]
             turn[left] += 1
             left = left[~inside & (turn[left] < end[left])]
@@ -158,48 +180,30 @@ class PlaneLocator:
 
     def on_rim(self, xy: Floats) -> tuple[Ints, Floats]:
         """The nearest place on the boundary. Points far from it share the answer for their cell."""
-        row, column = self._cell(xy)
-        is_far = ~self._is_near[row, column]
-        cells, cell = np.unique((row * self.shape[1] + column)[is_far], return_inverse=True)
-        centres = np.column_stack(self._centre(*np.divmod(cells, self.shape[1])))
-        edge, along = np.empty(len(xy), np.intp), np.full((len(xy), 2), 0.5)
-        edge[is_far] = self._rim.centres.query(centres)[1][cell]
-        edge[~is_far], along[~is_far] = self._rim.locate(xy[~is_far])
+        cell = self.cell(*xy.T)
+        is_near = self.is_near_rim(cell)
+        edge, share = np.empty(len(xy), np.intp), np.full(len(xy), 0.5)
+        cells, member = np.unique(cell[~is_near], return_inverse=True)
+        edge[~is_near] = self._rim_middles.query(np.column_stack(self._centre(cells)))[1][member]
+        near = np.flatnonzero(is_near)
+        for rows in (near[part] for part in chunks(len(near), _BATCH)):
+            edge[rows], share[rows] = self._nearest_edge(xy[rows], cell[rows])
         weights = np.zeros((len(xy), 3))
-        np.put_along_axis(weights, self._rim_ends[edge], along, axis=1)
-        return self.rim_triangle[edge], weights
+        np.put_along_axis(weights, self._rim_ends[edge], np.c_[1 - share, share], axis=1)
+        return self._rim_triangle[edge], weights
+
+    def _nearest_edge(self, xy: Floats, cell: Ints) -> tuple[Ints, Floats]:
+        """Of those in each point's cell, and the share of the way along it."""
+        members, starts = self._rim_buckets
+        counts = starts[cell + 1] - starts[cell]
+        point, step = expand(counts)
+        edge = members[starts[cell][point] + step]
+        share, distance = _on_segments(xy.take(point, axis=0), self._rim.take(edge, axis=0))
+        least = np.minimum.reduceat(distance, np.flatnonzero(step == 0))
+        best = np.flatnonzero(distance == least[point])
+        best = best[np.diff(point[best], prepend=-1) > 0]
+        return edge[best], share[best]
 
     @cached_property
-    def _is_near(self) -> Bools:
-        """The cells around the boundary, with a margin for what its simplification cut off."""
-        ends, margin = self._rim.corners, self._rim.radii[:, None] / 2
-        top, left = self._cell(ends.min(axis=1) - margin)
-        bottom, right = np.add(self._cell(ends.max(axis=1) + margin), 1)
-        steps = np.zeros(np.add(self.shape, 1), np.intp)
-        np.add.at(steps, (np.r_[top, bottom], np.r_[left, right]), 1)
-        np.add.at(steps, (np.r_[top, bottom], np.r_[right, left]), -1)
-        return steps.cumsum(axis=0).cumsum(axis=1) > 0
-
-    @cached_property
-    def _rim(self) -> Nearest:
-        return Nearest(self.corners[self.rim_triangle[:, None], self._rim_ends])
-
-    def runs(self, xs: Floats, ys: Floats) -> tuple[Ints, Ints, Ints, Ints]:
-        """Each stretch of a lattice's row that a triangle covers: triangle, row, start, stop."""
-        first, last = ys.searchsorted(self._rising[1, ::2])
-        triangle, step = expand(last - first)
-        row = first[triangle] + step
-        (x0, x1, x2), (y0, y1, y2) = self._rising[:, :, triangle]
-        y = ys[row]
-        across = x0 + (x2 - x0) * (y - y0) / (y2 - y0)
-        is_low = y < y1
-        xa, ya, xb, yb = np.where(is_low, [x0, y0, x1, y1], [x1, y1, x2, y2])
-        along = xa + (xb - xa) * (y - ya) / (yb - ya)
-        start, stop = np.minimum(across, along), np.maximum(across, along)
-        return triangle, row, xs.searchsorted(start), xs.searchsorted(stop)
-
-    @cached_property
-    def _rising(self) -> Floats:
-        """The x and y of each triangle's lowest, middle and highest corner."""
-        order = np.argsort(self.corners[:, :, 1], axis=1)
-        return np.take_along_axis(self.corners, order[:, :, None], axis=1).T.copy()
+    def _rim_middles(self) -> KDTree:
+        return KDTree(self._rim.mean(axis=1))

@@ -17,7 +17,7 @@ from spintens.geometry.coverage import boundary_edges
 from spintens.geometry.window import PlaneWindow
 
 NODES_PER_SQUARE = 2 / 3**0.5  # of a lattice, in a square whose side is an edge's length
-_GRADE = 0.35  # how fast edges may lengthen with distance
+_GRADE, _ROUGH_GRADE = 0.35, 0.7  # how fast edges may lengthen with distance
 _CLEARANCE = 0.55  # between the lattice and the boundary, in edges
 _SIXTH_TURN = np.exp(1j * np.pi / 3)
 _NEIGHBOURS = np.array([[1, 0], [0, 1], [-1, 1], [-1, 0], [0, -1], [1, -1]])
@@ -27,19 +27,24 @@ class Sizes:
     """The edge length wanted at each place: `largest`, but less at and around the given places."""
 
     def __init__(
-        self, largest: float, places: Floats | None = None, lengths: Floats | None = None
+        self,
+        largest: float,
+        places: Floats | None = None,
+        lengths: Floats | None = None,
+        rough: bool = False,
     ) -> None:
-        self.largest, self._tree = largest, None
+        self.largest, self.rough, self._tree = largest, rough, None
+        self._grade = _ROUGH_GRADE if rough else _GRADE
         if places is not None and lengths is not None and (lengths < largest).any():
             # Lifted by its length, the nearest place has the least √(length² + (grade·distance)²).
-            self._tree = KDTree(np.column_stack([places, lengths / _GRADE])[lengths < largest])
+            self._tree = KDTree(np.column_stack([places, lengths / self._grade])[lengths < largest])
 
     def __call__(self, points: Floats) -> Floats:
         if self._tree is None:
             return np.full(len(points), self.largest)
         lifted = np.column_stack([points, np.zeros(len(points))])
-        distance = self._tree.query(lifted, distance_upper_bound=self.largest / _GRADE)[0]
-        return np.minimum(_GRADE * distance, self.largest)
+        distance = self._tree.query(lifted, distance_upper_bound=self.largest / self._grade)[0]
+        return np.minimum(self._grade * distance, self.largest)
 
 
 class PlaneMesher:
@@ -51,9 +56,9 @@ class PlaneMesher:
         self.outline = Outline(shape, events - self.origin)
         self.perimeter = float(shape.length)
 
-    def mesh(self, sizes: Sizes, rough: bool = False) -> Mesh:
+    def mesh(self, sizes: Sizes) -> Mesh:
         nodes, triangles = triangulate(
-            self.outline, lambda xy: sizes(xy + self.origin), sizes.largest, rough
+            self.outline, lambda xy: sizes(xy + self.origin), sizes.largest, sizes.rough
         )
         return Mesh.cleaned(nodes + self.origin, triangles)
 

@@ -37,12 +37,13 @@ class Model:
         pack, nodes = self.dissection.packing, np.arange(len(mesh))
         self.pack_diagonal = pack(nodes, nodes, nodes, np.ones(len(nodes)))
         rows, columns = self.mass.layout.tocoo().coords
-        self.pack_mass = pack(rows, columns, np.arange(len(rows)), np.ones(len(rows)))
+        upper = np.flatnonzero(columns >= rows)
+        self.pack_mass = pack(rows[upper], columns[upper], upper, np.ones(len(upper)))
         # Bᵀ diag(w) B as a function of w: each row of B couples every pair of its columns.
         b = self.operator.matrix
-        counts = np.diff(b.indptr)
-        row, pair = expand(counts**2)
-        one, other = b.indptr[row] + np.divmod(pair, counts[row])
+        row = b.tocoo().coords[0]
+        one, onward = expand(b.indptr[row + 1] - np.arange(b.nnz))
+        row, other = row[one], one + onward
         self.pack_penalty = pack(b.indices[one], b.indices[other], row, b.data[one] * b.data[other])
 
     def strength(self, length: float) -> float:
@@ -68,10 +69,11 @@ class Penalty:
 
     def __init__(self, model: Model, lengths: Lengths, masses: Floats, shares: Floats) -> None:
         """`shares` is the share of the events in each part of the mesh."""
-        self.model, mesh, b = model, model.mesh, model.operator.matrix
+        self.model, mesh = model, model.mesh
         # Past this, rounding would swamp the events' hold on a part's level, and g is flat anyway.
         size = np.bincount(mesh.part).astype(float)
-        ceiling = (shares * np.minimum(1e13, 1e6 * size**2) / size)[mesh.part] / (b * b).sum(axis=1)
+        ceiling = (shares * np.minimum(1e13, 1e6 * size**2) / size)[mesh.part]
+        ceiling /= model.operator.squares @ np.ones(len(mesh))
         self.weights = np.minimum(2 * model.strength(lengths.space) / mesh.masses, ceiling)
         self.in_time = 2 * model.strength(lengths.time) * model.timeline.curvature[:, None] * masses
         self._pull = self.weights * model.operator.reaction
@@ -90,7 +92,7 @@ class Penalty:
         )
 
     def times(self, g: Floats) -> Floats:
-        pushed = self.model.operator.matrix.T @ (self._residual(g) * self.weights).T
+        pushed = self.model.operator.transposed @ (self._residual(g) * self.weights).T
         return pushed.T + self.in_time * g
 
     def factor(self, modes: Floats, entries: Floats | None = None) -> "Factor":
@@ -100,7 +102,7 @@ class Penalty:
         """
         model, row_sums = self.model, modes.T**2 @ self.in_time
         # As much again as rounding may take from the diagonal keeps the pivots positive.
-        diagonal = row_sums + _ROUNDING * (self.weights @ model.operator.matrix**2)
+        diagonal = row_sums + _ROUNDING * (self.weights @ model.operator.squares)
         packed = model.pack_diagonal @ diagonal.T + (model.pack_penalty @ self.weights)[:, None]
         if entries is not None:
             packed += model.pack_mass @ entries.T

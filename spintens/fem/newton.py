@@ -55,7 +55,7 @@ def minimise(
         solver = solver or here.factor()
         downhill = -here.gradient()
         limit = _MOST_ITERATIONS if is_fresh else 2 * usual + _PATIENCE
-        step, iterations = _conjugate_gradients(here, solver, downhill, limit)
+        step, iterations = _conjugate_gradients(here, solver, downhill, limit, tolerance / 30)
         decrement = float(np.vdot(step, downhill))
         if not np.isfinite(decrement):
             break
@@ -70,8 +70,9 @@ def minimise(
 
 
 def _conjugate_gradients(
-    here: Expansion, solver: Solver, residual: Floats, limit: int
+    here: Expansion, solver: Solver, residual: Floats, limit: int, negligible: float
 ) -> tuple[Floats, int]:
+    """Newton's step, but for a thousandth of its gain or a `negligible` one; and the iterations."""
     step, direction = np.zeros_like(residual), solver.solve(residual)
     first = size = np.vdot(residual, direction)
     iteration = 0
@@ -85,7 +86,7 @@ def _conjugate_gradients(
             break  # the factorisation was exact
         eased = solver.solve(residual)
         size, previous = np.vdot(residual, eased), size
-        if size < 1e-3 * first:
+        if size < max(1e-3 * first, negligible):
             break
         direction = eased + size / previous * direction
     return step, iteration

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -76,6 +77,14 @@ class MeshOperator:
     matrix: sparse.csr_array  # ∫ φᵢ L φⱼ
     reaction: Floats  # the matrix times a constant 1
     stretch: Floats  # at each node, the factor by which K changes the width of narrow features
+
+    @cached_property
+    def transposed(self) -> sparse.csr_array:
+        return self.matrix.T.tocsr()
+
+    @cached_property
+    def squares(self) -> sparse.csr_array:
+        return self.matrix.power(2)
 
 
 def _is_definite(values: Floats) -> Bools:

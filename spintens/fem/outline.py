@@ -45,7 +45,7 @@ class Outline:
         wanted, tolerances = self._wanted_rings(size_at)
         keep = np.zeros(len(self.xy), bool)
         keep[self.first[wanted]] = keep[self.last[wanted]] = True
-        self._add_far_vertices(keep, wanted, tolerances, size_at)
+        self._add_far_vertices(keep, wanted, tolerances * (3 if rough else 1), size_at)
         if not rough:
             self._part_shores(keep, wanted, size_at)
         xy, ring = _subdivided(self.xy[keep], self.ring[keep], size_at)

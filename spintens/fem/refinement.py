@@ -38,7 +38,7 @@ class Mesher:
         return max(float(inner), self._meshes.perimeter / (2 * nodes))
 
     def first(self) -> Mesh:
-        return self._meshes.mesh(Sizes(self.side(_FIRST_NODES)), rough=True)
+        return self._meshes.mesh(Sizes(self.side(_FIRST_NODES), rough=True))
 
     def even(self, size: float) -> Mesh:
         nodes = (
@@ -57,12 +57,12 @@ class Mesher:
         self, places: Floats, lengths: Floats, largest: float, budget: int, rough: bool = False
     ) -> Mesh:
         lengths = np.maximum(lengths, 1e-7 * self.window.diameter)
-        mesh = self._meshes.mesh(Sizes(largest, places, lengths), rough)
+        mesh = self._meshes.mesh(Sizes(largest, places, lengths, rough))
         for _ in range(3):  # the grading and the shores take nodes too
             if len(mesh) < 1.2 * budget:
                 break
             lengths, largest = (np.sqrt(len(mesh) / budget) * size for size in (lengths, largest))
-            mesh = self._meshes.mesh(Sizes(largest, places, lengths), rough)
+            mesh = self._meshes.mesh(Sizes(largest, places, lengths, rough))
         return mesh
 
     def wanted(self, mesh: Mesh, widths: Floats, budget: int) -> tuple[Floats, float, bool]:

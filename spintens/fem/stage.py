@@ -62,6 +62,7 @@ class Stage:
         heard = criteria[:: len(criteria) // MANY_GROUPS + 1] if scan and not is_last else criteria
         self.searched = chosen if len(heard) == len(criteria) else []
         self._search(heard, scan)
+        self.is_settled: bool = not scan and before is not None and self._agrees_with(before)
         self.own_rhythm = "time" not in given
         self.fits = [
             FemIntensity(
@@ -73,6 +74,13 @@ class Stage:
     def at_events(self, values: Floats, share: float) -> float:
         """A quantile of values at the nodes, over the events."""
         return float(np.quantile(values, share, weights=self._events, method="inverted_cdf"))
+
+    def _agrees_with(self, before: "Stage") -> bool:
+        """Whether the finer mesh left the choice as it was, so that yet finer ones would too."""
+        if not self.chosen:
+            return before.is_settled
+        change = np.abs(np.log(self.selection.lengths) - np.log(before.selection.lengths)).max()
+        return change < _STEP / 5 and self.selection.bounds.get("space") != "lower"
 
     def _range(self, name: str, least: float = 0.0) -> tuple[float, float]:
         if name == "time":

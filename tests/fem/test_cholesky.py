@@ -14,9 +14,9 @@ def factored(nodes, shifts):
     links = links + links.T
     stack = [(sparse.diags_array(links.sum(axis=1) + s) - links).tocsr() for s in shifts]
     dissection = Dissection(stack[0].astype(bool), nodes)
-    rows, columns = stack[0].tocoo().coords
+    rows, columns = sparse.triu(stack[0]).coords
     pack = dissection.packing(rows, columns, np.arange(len(rows)), np.ones(len(rows)))
-    packed = np.array([pack @ matrix.data for matrix in stack])
+    packed = np.array([pack @ sparse.triu(matrix).data for matrix in stack])
     return Cholesky(dissection, packed), np.array([matrix.toarray() for matrix in stack])
 
 
