@@ -41,9 +41,9 @@ class Expansion:
         values = intensity.at(patches.reshape(-1, 2)).reshape(len(xy), len(offsets), len(offsets))
         return self.b_on(values + floor, step)[:, 0, 0]
 
-    def optimum(self, intensity: Floats, b_squared: Floats) -> Floats:
+    def optimum(self, intensity_b_squared: Floats) -> Floats:
         with np.errstate(divide="ignore"):
-            return (self.v / (self.power * intensity * b_squared)) ** (1 / (2 * self.power + 2))
+            return (self.v / (self.power * intensity_b_squared)) ** (1 / (2 * self.power + 2))
 
 
 def _laplacian(values: Floats, step: float) -> Floats:

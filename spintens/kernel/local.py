@@ -146,11 +146,12 @@ class LocalEstimate(KernelIntensity):
             region &= self.window.shape
         size = np.ptp(np.reshape(region.bounds, (2, 2)), axis=0).max()
         cell = np.clip(2 * self.scale, size / _MOST_QUADRATURE_CELLS, size / 24)
-        count = len(self.pilot.xy)
-        rows = np.arange(0, count, 1 if count <= _MANY else 2 * count // _MANY)
-        ladder = {length: member.take(rows) for length, member in self._ladder.items()}
+        ladder, gain, weights = self._ladder, 1.0, self.pilot.weights
+        if len(weights) > _MANY:
+            rows = np.arange(0, len(weights), 2 * len(weights) // _MANY)
+            ladder = {length: member.take(rows) for length, member in ladder.items()}
+            gain = weights.sum() / weights[rows].sum()
         sampled = Formula(partial(self._on_map, ladder))
-        gain = self.pilot.weights.sum() / self.pilot.weights[rows].sum()
         return float(gain * integral_over(PlaneWindow(polygons_of(region)), sampled, float(cell)))
 
     @cached_property

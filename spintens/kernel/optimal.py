@@ -15,8 +15,10 @@ from spintens.kernel.kernels import GAUSSIAN
 from spintens.kernel.mixture import Mixture
 from spintens.kernel.splines import Nodes
 from spintens.kernel.targets import Lattice, Targets
+from spintens.parallel import in_threads
 
 _MOST_PILOTS_ACROSS = 1_000
+_NODES_ACROSS = 1_000  # beyond this, they are as sparse as the derivatives allow
 _WIDER = {2: 0.7, 4: 1.0}  # by the order of the derivative; set on known densities
 _AVERAGED_OVER = 1.5  # times the σ of the derivatives' pilot
 
@@ -40,9 +42,8 @@ class OptimalBandwidths:
         """The optimum at each point alone, and the coefficient of its bias."""
         step = min(self.for_derivatives.scale / 6, self.size / 50)
         b = self.expansion.b_at(self.for_derivatives, xy, step, self.floor)
-        return np.minimum(
-            self.expansion.optimum(self.pilot.at(xy) + self.floor, b**2), self.size
-        ), b
+        h = self.expansion.optimum((self.pilot.at(xy) + self.floor) * b**2)
+        return np.minimum(h, self.size), b
 
     def smooth(self, targets: Targets) -> Floats:
         """The optimum for the squared bias averaged nearby: it has no poles where b is 0."""
@@ -60,7 +61,8 @@ class OptimalBandwidths:
                 f"allows {_MOST_PILOTS_ACROSS:,}. Give a wider --pilot, or another --estimator."
             )
         wide = replace(self.for_derivatives, accuracy=Accuracy.POINTS)
-        step = min(wide.scale / 3, float((self.high - self.low).max()) / 40)
+        size = float((self.high - self.low).max())
+        step = min(float(np.clip(size / _NODES_ACROSS, wide.scale / 3, wide.scale / 2)), size / 40)
         shape = np.ceil((self.high - self.low) / step).astype(int) + 6
         nodes = Nodes(self.low - 2.5 * step, step, tuple(shape))
         axes = [nodes.origin[k] + step * np.arange(-MARGIN, shape[k] + MARGIN) for k in (0, 1)]
@@ -77,6 +79,6 @@ class OptimalBandwidths:
         def nearby(values: Floats) -> Floats:
             return gaussian_filter(values * counts, min(_AVERAGED_OVER * wide.scale / step, 20))
 
-        mass = nearby(intensity)
-        h = self.expansion.optimum(mass / nearby(np.ones(b.shape)), nearby(intensity * b**2) / mass)
+        bias, weight = in_threads(nearby, [intensity * b**2, np.ones(b.shape)])
+        h = self.expansion.optimum(bias / weight)
         return nodes, np.log(np.minimum(h, self.size)).T.copy()

@@ -60,7 +60,7 @@ def test_bias_and_variance_follow_their_expansions(power, kernel):
         terms = kernel_matrix(xy, place, kernel, h * np.sqrt(here / intensity) if power == 4 else h)
         assert terms @ intensity * 1e-4 - here == pytest.approx(here * b * h**power, rel=0.05)
         assert terms**2 @ intensity * 1e-4 == pytest.approx(here * expansion.v / h**2, rel=0.01)
-    best = expansion.optimum(here, b**2) * np.array([0.99, 1, 1.01])
+    best = expansion.optimum(here * b**2) * np.array([0.99, 1, 1.01])
     assert np.argmin((here * b * best**power) ** 2 + here * expansion.v / best**2) == 1
 
 
