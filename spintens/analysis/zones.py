@@ -1,13 +1,14 @@
 """The expected events in polygons."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import shapely
 from affine import Affine
 
 from spintens.analysis.integrals import affordable_nodes, nodes_at_once, steps_of
-from spintens.geometry.arrays import Floats
+from spintens.geometry.arrays import Floats, Ints, expand, sum_by
 from spintens.geometry.coverage import owned_edges
 from spintens.geometry.footprint import region_of, window_in
 from spintens.geometry.frame import Frame
@@ -21,6 +22,7 @@ from spintens.progress import track
 _ORDER = 8
 _WIDTHS_IN_A_CELL, _MOST_WIDTHS_IN_A_CELL = 1.5, 3
 _LEAST_CELLS = 128**2
+_MOST_ROWS, _PAIRS_AT_ONCE = 2048, 1 << 20
 _NUDGE = np.array([1e-9, math.pi * 1e-10])  # of the window; along no border that people draw
 
 
@@ -104,16 +106,39 @@ def _integrals(values: Field, grid: Grid, zones: np.ndarray, steps: int) -> Floa
 
 def _sums(xy: Floats, masses: Floats, zones: np.ndarray, window: shapely.Geometry) -> Floats:
     """A mass on the border of two zones goes to one of them."""
-    xy = xy + _NUDGE * np.ptp(np.reshape(window.bounds, (2, 2)), axis=0)
-    order = np.argsort(xy[:, 0])
-    (x, y), masses = xy[order].T.copy(), masses[:, order]
-    west, south, east, north = shapely.bounds(zones).T
-    starts, ends = np.searchsorted(x, [west, east])
+    x, y = (xy + _NUDGE * np.ptp(np.reshape(window.bounds, (2, 2)), axis=0)).T
     shapely.prepare(zones)
     sums = np.zeros((len(masses), len(zones)))
-    for zone in np.flatnonzero(ends > starts):
-        strip = y[starts[zone] : ends[zone]]
-        near = starts[zone] + np.flatnonzero((strip >= south[zone]) & (strip <= north[zone]))
-        inside = near[shapely.intersects_xy(zones[zone], x[near], y[near])]
-        sums[:, zone] = masses[:, inside].sum(axis=1)
+    steps = np.flatnonzero(masses.any(axis=1))
+    for zone, point in _near_boxes(x, y, shapely.bounds(zones)):
+        inside = shapely.intersects_xy(zones[zone], x[point], y[point])
+        for step in steps:
+            sums[step] += sum_by(zone[inside], masses[step, point[inside]], len(zones))
     return sums
+
+
+def _near_boxes(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
+    """Batches of pairs of a box and a point: all that lie in it, and few others.
+
+    With the points sorted into rows of cells, a box takes one run from each row that it spans.
+    """
+    if not len(x):
+        return
+    low, high = np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
+    met = np.flatnonzero(((boxes[:, :2] <= high) & (boxes[:, 2:] >= low)).all(axis=1))
+    side = min(math.isqrt(64 * len(met)), _MOST_ROWS) + 1
+
+    def cells(at: Floats, axis: int) -> Ints:
+        share = (at - low[axis]) / (high[axis] - low[axis] or 1)
+        return np.clip(share * side, 0, side - 1).astype(np.intp)
+
+    cell = cells(y, 1) * side + cells(x, 0)
+    order = np.argsort(cell)
+    west, south, east, north = (cells(boxes[met, k], k % 2) for k in range(4))
+    box, up = expand(north - south + 1)
+    row = (south[box] + up) * side
+    start, stop = np.searchsorted(cell[order], [row + west[box], row + east[box] + 1])
+    batch = np.cumsum(stop - start) // _PAIRS_AT_ONCE
+    for runs in np.split(np.arange(len(box)), np.flatnonzero(np.diff(batch)) + 1):
+        run, offset = expand(stop[runs] - start[runs])
+        yield met[box[runs[run]]], order[start[runs[run]] + offset]
