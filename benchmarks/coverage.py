@@ -52,8 +52,8 @@ def coverage(estimator, name, runs):
             process, WINDOW, EVENTS / replicates, Truth(), replicates=replicates, seed=run
         )
         fit = fitter(estimator, pattern)
-        interval = uncertainty(fit(pattern), pattern, fit)
-        held.append((interval.lower.at(PLACES) <= truth) & (truth <= interval.upper.at(PLACES)))
+        _, lower, upper = uncertainty(fit(pattern), pattern, fit).at(PLACES)
+        held.append((lower <= truth) & (truth <= upper))
     return np.mean(held, axis=0)[2:].mean(), np.mean(held, axis=0)[:2].mean()
 
 

@@ -38,16 +38,21 @@ def exact(xy, kernel, h):
     return np.bincount(cell, shapely.area(discs[disc] & cells[cell]) / discs[0].area, len(cells))
 
 
-def errors():
+def errors(kernel, h, events):
+    """The largest in counts and in zones, as shares of the fullest square."""
+    xy = np.random.default_rng(0).uniform(0, SIDE, (events, 2))
+    fit = spintens.estimate(xy, (0, 0, SIDE, SIDE), bandwidth=h, kernel=kernel, edge="none")
+    counts = fit.raster(values="count", res=CELL).read()[0, ::-1].ravel()
+    truth = exact(xy, kernel, h)
+    found = (counts, expected_events(fit.intensity, squares()))
+    return [np.abs(each - truth).max() / truth.max() for each in found]
+
+
+def accuracy():
     table("kernel", "bandwidth", "events", "`count`", "zones")
     cases = [("gaussian", h, n) for h in (1000, 100, 10, 1) for n in (100, 100_000)]
-    for kernel, h, events in [*cases, ("box", 300, 100), ("box", 30, 100)]:
-        xy = np.random.default_rng(0).uniform(0, SIDE, (events, 2))
-        fit = spintens.estimate(xy, (0, 0, SIDE, SIDE), bandwidth=h, kernel=kernel, edge="none")
-        counts = fit.raster(values="count", res=CELL).read()[0, ::-1].ravel()
-        truth = exact(xy, kernel, h)
-        found = (counts, expected_events(fit.intensity, squares()))
-        shares = (f"{np.abs(each - truth).max() / truth.max():.0e}" for each in found)
+    for kernel, h, events in cases + [("box", h, n) for h in (300, 30) for n in (100, 10_000)]:
+        shares = (f"{share:.0e}" for share in errors(kernel, h, events))
         row(kernel, f"{h:,} m", f"{events:,}", *shares)
 
 
@@ -71,6 +76,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sides", nargs="+", type=int, default=[1024, 8000])
     sides = parser.parse_args().sides
-    errors()
+    accuracy()
     print()
     costs(sides)

@@ -23,7 +23,7 @@ _MOST_NODES_A_SIDE = 512
 _SLIVER = 1e-9  # of a cell; less is rounding
 _DENSE_PIXELS = 1 << 24
 
-Sampler = Callable[[Grid, Floats, Floats], Floats]
+_AtNodes = Callable[[Grid, Floats, Floats], Floats]
 
 
 def steps_of(intensity: Intensity) -> int:
@@ -42,11 +42,13 @@ def nodes_at_once(steps: int) -> int:
 class CellIntegrals:
     """Methods take a part of the grid, and integrate over each cell's part of the window."""
 
-    def __init__(self, intensity: Intensity, grid: Grid) -> None:
+    def __init__(self, intensity: Intensity, grid: Grid, avoid_masses: bool = False) -> None:
         self.intensity, self.grid, self.steps = intensity, grid, steps_of(intensity)
         widths = grid.ground_cell / intensity.scale
         affordable = math.sqrt(affordable_nodes(grid, self.steps) / grid.size)
         least = 1 if widths < 0.03 else 2
+        if avoid_masses and 1 < widths <= 2:  # beyond that, finer cells cost less
+            least = math.ceil(2 * widths)
         # Smooth kernels need no more than the first; edges and kinks gain from all that is cheap.
         cheap = affordable / 4 / self.steps**0.25
         wanted = math.ceil(min(max(4 * widths + 1, cheap), _MOST_NODES_A_SIDE))
@@ -87,31 +89,32 @@ class CellIntegrals:
         events[step, row, column] += held
         return events
 
-    def of(self, values: Field | None, part: Grid) -> Floats:
-        edges = self._edges_in(part)
+    def of(self, values: Field | None, part: Grid, layers: int = 1) -> Floats:
+        """`values` have so many layers for each step."""
+        edges, bands = self._edges_in(part), layers * self.steps
         touches = np.ones(part.shape, bool)
         if edges is not None:
             touches = cell_coverage(edges, part.shape) > _SLIVER
-        integrals = np.zeros((self.steps, *part.shape))
+        integrals: Floats = np.zeros((bands, *part.shape))
         if values is not None and touches.any():
-            integrals += self._integrate(lambda fine, *at: fine.per_cell(values, *at), part)
+            integrals = self._integrate(lambda fine, *at: fine.per_cell(values, *at), part, bands)
         return np.where(touches, np.maximum(integrals, 0), np.nan)
 
     def areas(self, part: Grid) -> Floats:
         """In square metres."""
         if not part.is_lattice:
-            return self._integrate(lambda fine, *at: fine.cell_areas(*at)[None], part)[0]
+            return self._integrate(lambda fine, *at: fine.cell_areas(*at)[None], part, 1)[0]
         areas, edges = part.true_areas(), self._edges_in(part)
         return areas if edges is None else areas * cell_coverage(edges, part.shape)
 
     def _edges_in(self, part: Grid) -> Floats | None:
         return None if self._edges is None else self._edges - (part.column, part.row)
 
-    def _integrate(self, sample: Sampler, part: Grid) -> Floats:
+    def _integrate(self, sample: _AtNodes, part: Grid, bands: int) -> Floats:
         splits, quadrature = self._splits, self._quadrature
-        cells = max(nodes_at_once(self.steps) // (splits * quadrature.order) ** 2, 1)
+        cells = max(nodes_at_once(bands) // (splits * quadrature.order) ** 2, 1)
         side = math.isqrt(cells)
-        integrals = np.zeros((self.steps, *part.shape))
+        integrals = np.zeros((bands, *part.shape))
         for piece in part.parts(side, side):
             fine = replace(
                 piece,

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import cache, partial
 
 import numpy as np
 
 from spintens.analysis.integrals import CellIntegrals
 from spintens.analysis.raster import Band, Kind, Layer, block_side
+from spintens.analysis.uncertainty import Uncertainty
 from spintens.errors import UsageError
 from spintens.geometry import units
 from spintens.geometry.arrays import Floats
@@ -18,12 +18,14 @@ from spintens.geometry.grid import Grid
 from spintens.geometry.intensity import Field, Intensity
 from spintens.geometry.window import Window
 
-if TYPE_CHECKING:
-    from spintens.analysis.uncertainty import Uncertainty
-
 VALUES = ("intensity", "density", "count")
 COUNT_UNIT = "events/cell"
 _LONGEST_NAME = 200
+_UNCERTAINTY: dict[str, Kind] = {
+    "standard error": "error",
+    "lower 95%": "limit",
+    "upper 95%": "limit",
+}
 
 Sample = Callable[[Grid], Floats]
 
@@ -67,25 +69,22 @@ def intensity_layers(
     measure: Measure,
     *,
     name: str = "",
-    uncertainty: "Uncertainty | None" = None,
+    uncertainty: Uncertainty | None = None,
 ) -> list[Layer]:
     """A band for each step of the estimate, then of its uncertainty, then its length fields."""
-    pixels = _Pixels(intensity, grid, measure)
+    pixels = _Pixels(intensity, grid, measure, avoid_masses=uncertainty is not None)
     steps = ("",) if intensity.axis is None else intensity.axis.labels
 
-    def layer(sample: Sample, what: str, kind: Kind) -> Layer:
-        names = (_band_name(name, step, what) or measure.values for step in steps)
-        return Layer(
-            tuple(Band(each, measure.unit(intensity.axis), kind) for each in names), sample
+    def bands(kinds: dict[str, Kind]) -> tuple[Band, ...]:
+        return tuple(
+            Band(_band_name(name, step, what) or measure.values, measure.unit(intensity.axis), kind)
+            for what, kind in kinds.items()
+            for step in steps
         )
 
-    layers = [layer(pixels.estimate, "", "estimate")]
+    layers = [Layer(bands({"": "estimate"}), pixels.estimate)]
     if uncertainty is not None:
-        layers += [
-            layer(pixels.beside(uncertainty.standard_error), "standard error", "error"),
-            layer(pixels.beside(uncertainty.lower), "lower 95%", "limit"),
-            layer(pixels.beside(uncertainty.upper), "upper 95%", "limit"),
-        ]
+        layers.append(Layer(bands(_UNCERTAINTY), pixels.beside(uncertainty)))
     for what, lengths in intensity.length_fields().items():
         title, unit = _band_name(name, what), grid.frame.length_unit
         layers.append(field_layer(lengths, grid, intensity.window, title, unit, "length"))
@@ -110,12 +109,14 @@ def _band_name(*parts: str) -> str:
 
 
 class _Pixels:
-    def __init__(self, intensity: Intensity, grid: Grid, measure: Measure) -> None:
+    def __init__(
+        self, intensity: Intensity, grid: Grid, measure: Measure, avoid_masses: bool
+    ) -> None:
         self.intensity, self.grid = intensity, grid
         self.counts = measure.values == "count"
         self.at_centres = not self.counts and intensity.scale >= grid.ground_cell * (1 - 1e-9)
-        self.factor = np.reshape(measure.factor(intensity), (-1, 1, 1))
-        self.integrals = CellIntegrals(intensity, grid)
+        self.factor = measure.factor(intensity)
+        self.integrals = CellIntegrals(intensity, grid, avoid_masses)
         self._events_on_grid = cache(self._sum_all_blocks)
 
     def estimate(self, part: Grid) -> Floats:
@@ -130,8 +131,8 @@ class _Pixels:
             events *= self.intensity.total / found if found > 0 else 1
         return events
 
-    def beside(self, values: Field) -> Sample:
-        """A field in the estimate's units, sampled as the estimate is."""
+    def beside(self, values: Uncertainty) -> Sample:
+        """Sampled as the estimate is."""
         if self.at_centres:
             return lambda part: self._centres(values, part)
         if self.integrals.has_point_masses:
@@ -141,18 +142,22 @@ class _Pixels:
                 f"{self.grid.frame.length_unit} are too coarse to show it for kernels this narrow. "
                 f"Use a --res of {cell:g} {self.grid.frame.length_unit} or less, or --at."
             )
-        if self.counts:
-            return lambda part: self.integrals.of(values, part)
-        return lambda part: self._means(self.integrals.of(values, part), part)
+        integrals = partial(self.integrals.of, values, layers=len(_UNCERTAINTY))
+        return integrals if self.counts else lambda part: self._means(integrals(part), part)
 
     def _centres(self, values: Field, part: Grid) -> Floats:
-        sampled = part.at_centres(values, self.intensity.window) * self.factor
+        sampled = self._in_unit(part.at_centres(values, self.intensity.window))
         return np.maximum(sampled, 0, out=sampled)
 
     def _means(self, integrals: Floats, part: Grid) -> Floats:
         areas = self.integrals.areas(part)
         inside = part.mask(self.intensity.window) & (areas > 0)
-        return integrals / np.where(inside, areas, np.nan) * self.factor
+        return self._in_unit(integrals / np.where(inside, areas, np.nan))
+
+    def _in_unit(self, values: Floats) -> Floats:
+        """In place. The steps, each with its factor, may come round more than once."""
+        values *= np.resize(self.factor, (len(values), 1, 1))
+        return values
 
     def _sum_all_blocks(self) -> float:
         side = block_side(self.grid, self.integrals.steps)

@@ -11,17 +11,38 @@ from spintens.geometry.intensity import Field, Intensity
 from spintens.geometry.pattern import Pattern
 from spintens.progress import track
 
+_PARTS = ("standard_error", "lower", "upper")
 _MOST_REFITS = 20
 
 
 @dataclass(frozen=True)
-class Uncertainty:
-    """Fields in the units of the estimate."""
+class Uncertainty(Derived):
+    """One field for the error and both limits, which share the work. Its leading dimension has
+    every step of the error, then of the lower limit, then of the upper."""
 
-    standard_error: Field
-    lower: Field
-    upper: Field
+    intensity: Intensity
+    error: Field
+    quantile: float
     source: str  # "replicates" or "poisson"
+
+    def by_name(self, xy: Floats) -> dict[str, Floats]:
+        return dict(zip(_PARTS, self._parts(lambda field: field.at(xy)), strict=True))
+
+    def combine(self, sample: Sampler) -> Floats:
+        return (np.stack if self.intensity.axis is None else np.concatenate)(self._parts(sample))
+
+    def _parts(self, sample: Sampler) -> list[Floats]:
+        """Like a count, an estimate is nearly normal as a cube root."""
+        value, error = sample(self.intensity), sample(self.error)
+        # Beyond 1, the ratio is rounding noise or a Laplace approximation that has broken down.
+        relative = np.divide(error, value, out=np.ones(value.shape), where=value > error)
+        margin = self.quantile * relative / 3
+        upper = np.maximum(value * _cube(1 + margin), value + self.quantile * error)
+        return [error, value * _cube(np.maximum(1 - margin, 0)), upper]
+
+
+def _cube(values: Floats) -> Floats:
+    return values * values * values  # many times faster than a power
 
 
 def uncertainty(
@@ -31,12 +52,9 @@ def uncertainty(
     from scipy.special import ndtri, stdtrit
 
     if pattern.replicate is None or pattern.replicates == 1:
-        error, quantile, source = intensity.standard_error(), ndtri(0.975), "poisson"
-    else:
-        error = jackknife = _Jackknife(intensity, pattern, refit)
-        quantile, source = stdtrit(len(jackknife.refits) - 1, 0.975), "replicates"
-    interval = _Remembered(_Interval(intensity, error, float(quantile)))
-    return Uncertainty(_Part(interval, 0), _Part(interval, 1), _Part(interval, 2), source)
+        return Uncertainty(intensity, intensity.standard_error(), float(ndtri(0.975)), "poisson")
+    error = _Jackknife(intensity, pattern, refit)
+    return Uncertainty(intensity, error, float(stdtrit(len(error.refits) - 1, 0.975)), "replicates")
 
 
 class _Jackknife(Derived):
@@ -61,49 +79,6 @@ class _Jackknife(Derived):
         whole = sample(self.intensity)
         variance = np.zeros(whole.shape)
         for weight, rest in self.refits:
-            variance += (
-                weight * (whole if rest is None else whole - sample(rest)).astype(float) ** 2
-            )
+            change = whole if rest is None else whole - sample(rest)
+            variance += weight * np.square(change, dtype=float)
         return np.sqrt(variance)
-
-
-class _Interval(Derived):
-    """The error and both limits. Like a count, an estimate is nearly normal as a cube root."""
-
-    def __init__(self, intensity: Intensity, error: Field, quantile: float) -> None:
-        self.intensity, self.error, self.quantile = intensity, error, quantile
-
-    def combine(self, sample: Sampler) -> Floats:
-        value, error = sample(self.intensity), sample(self.error)
-        # Beyond 1, the ratio is rounding noise or a Laplace approximation that has broken down.
-        relative = np.divide(error, value, out=np.ones(value.shape), where=value > error)
-        margin = self.quantile * relative / 3
-        upper = np.maximum(value * (1 + margin) ** 3, value + self.quantile * error)
-        return np.stack([error, value * np.maximum(1 - margin, 0) ** 3, upper])
-
-
-class _Part(Field):
-    def __init__(self, whole: "_Remembered", index: int) -> None:
-        self.whole, self.index = whole, index
-
-    def at(self, xy: Floats) -> Floats:
-        return self.whole.values(xy)[self.index]
-
-    def on(self, xs: Floats, ys: Floats) -> Floats:
-        return self.whole.values(xs, ys)[self.index]
-
-
-class _Remembered:
-    """Keeps its last answer, since the three bands are asked for the same places in turn."""
-
-    def __init__(self, field: Field) -> None:
-        self.field = field
-        self._places: tuple[Floats, ...] = ()
-        self._values: Floats = np.empty(0)
-
-    def values(self, *places: Floats) -> Floats:
-        same = len(places) == len(self._places) and all(map(np.array_equal, places, self._places))
-        if not same:
-            self._values = self.field.at(*places) if len(places) == 1 else self.field.on(*places)
-            self._places = tuple(place.copy() for place in places)
-        return self._values

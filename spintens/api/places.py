@@ -60,8 +60,8 @@ def described(
     inside = _inside(intensity, xy, measure)
     known = dict(intensity.describe(xy[inside]))
     if uncertainty:
-        for name in ("standard_error", "lower", "upper"):
-            known[name] = getattr(fit.uncertainties[label], name).at(xy[inside]), "intensity"
+        for name, found in fit.uncertainties[label].by_name(xy[inside]).items():
+            known[name] = found, "intensity"
     factor = measure.factor(intensity)
     return {
         name: _spread(found * factor ** _POWER_OF_UNIT[kind] if kind != "length" else found, inside)

@@ -7,6 +7,7 @@ from affine import Affine
 from pyproj import CRS
 from scipy.special import ndtr
 
+from benchmarks import rasters as rasters_study
 from spintens.analysis import integrals
 from spintens.analysis import raster as rasters
 from spintens.analysis.layers import Measure, intensity_layers
@@ -192,6 +193,27 @@ def test_the_interval_holds_the_pixel(values, res):
     assert (lower <= value + slack).all() and (value <= upper + slack).all() and error.max() > 0
 
 
+def test_a_large_raster_takes_more_nodes_to_show_the_uncertainty_of_narrow_kernels(monkeypatch):
+    intensity = estimate(SCATTER, 60)
+    spread = uncertainty(intensity, Pattern(SCATTER, np.ones(60), SQUARE), None)
+    exact, _ = sampled(intensity, spread=spread, res=100)
+    monkeypatch.setattr(integrals, "affordable_nodes", lambda grid, steps: 1)
+    found, _ = sampled(intensity, spread=spread, res=100)
+    assert (np.abs(found - exact).max(axis=(1, 2)) < 0.02 * exact.max(axis=(1, 2))).all()
+
+
+@pytest.mark.parametrize("res", [200, 2000])
+def test_each_slice_of_the_uncertainty_has_its_own_thickness(res):
+    axis = Axis("depth", np.array([0.0, 1000, 4000]), ("a", "b"), "m")
+    pattern = Pattern(SCATTER, np.ones(60), SQUARE, z=np.linspace(0, 3000, 60), axis=axis)
+    intensity = fit(pattern, Method(), Smoothing(1000, third=700))
+    spread = uncertainty(intensity, pattern, None)
+    values, _ = sampled(intensity, spread=spread, res=res)
+    counts, _ = sampled(intensity, "count", spread=spread, res=res)
+    ratios = counts.sum(axis=(1, 2)) / values.sum(axis=(1, 2)) / (res / 1000) ** 2
+    assert ratios == pytest.approx([1, 3] * 4, rel=5e-3)
+
+
 def test_uncertainty_of_point_masses_is_refused():
     intensity = estimate(SCATTER, 0.5)
     spread = uncertainty(intensity, Pattern(SCATTER, np.ones(60), SQUARE), None)
@@ -228,6 +250,21 @@ def test_zones_match_the_closed_form(h, error):
     found = expected_events(estimate(SCATTER, h, edge="none"), zones)
     expected = gaussian_mass(SCATTER - CORNER, h, xs, ys).ravel()
     assert np.abs(found - expected).max() < error * expected.max()
+
+
+def test_point_masses_go_to_every_zone_that_holds_them(monkeypatch):
+    monkeypatch.setattr("spintens.analysis.zones._PAIRS_AT_ONCE", 1000)
+    rng = np.random.default_rng(3)
+    xy = CORNER + rng.uniform(0, 10_000, (500, 2))
+    centres = shapely.points(CORNER + rng.uniform(-2000, 12_000, (300, 2)))
+    zones = np.append(shapely.buffer(centres, rng.lognormal(6, 1, 300)), shapely.Polygon())
+    held = shapely.contains_xy(zones[:, None], *xy.T).sum(axis=1)
+    assert expected_events(estimate(xy, 1e-4), zones) == pytest.approx(held)
+
+
+@pytest.mark.parametrize(("h", "error"), [(300, 0.02), (30, 0.03)])
+def test_counts_and_zones_of_the_box_kernel_keep_within_their_stated_error(h, error):
+    assert max(rasters_study.errors("box", h, 100)) < error
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "box"])

@@ -28,24 +28,22 @@ def test_with_replicates_the_error_is_their_spread(empty):
     found = spread(replace(EVENTS, replicate=replicate, replicates=5 + empty))
     assert found.source == "replicates"
     expected = np.std(each, axis=0, ddof=1) / len(each) ** 0.5
-    assert found.standard_error.at(PLACES) == pytest.approx(expected, rel=5e-3)
+    assert found.error.at(PLACES) == pytest.approx(expected, rel=5e-3)
 
 
 def test_many_replicates_are_left_out_in_groups():
     found = spread(replace(EVENTS, replicate=np.arange(600) % 150, replicates=150))
     poisson = spread(replace(EVENTS, replicates=150))
     assert poisson.source == "poisson"
-    assert found.standard_error.at(PLACES) == pytest.approx(poisson.standard_error.at(PLACES), 0.4)
+    assert found.error.at(PLACES) == pytest.approx(poisson.error.at(PLACES), 0.4)
 
 
 def test_the_interval_is_never_negative_and_nearly_normal_where_events_are_many():
     found, axis = spread(EVENTS), np.linspace(0, 10_000, 30)
-    value, lower, upper = (
-        field.on(axis, axis) for field in (FIT(EVENTS), found.lower, found.upper)
-    )
+    value, (_, lower, upper) = FIT(EVENTS).on(axis, axis), found.on(axis, axis)
     assert ((lower >= 0) & (lower <= value) & (value <= upper)).all()
-    width = found.upper.at(PLACES) - found.lower.at(PLACES)
-    assert width == pytest.approx(2 * 1.96 * found.standard_error.at(PLACES), rel=0.02)
+    error, lower, upper = found.at(PLACES)
+    assert upper - lower == pytest.approx(2 * 1.96 * error, rel=0.02)
 
 
 @pytest.mark.parametrize("estimator", ["fixed", "adaptive"])
