@@ -1,7 +1,8 @@
 """One reader for every command: files or objects in, a Pattern in a Frame out.
 
-formats/ turns anything into Arrow tables, `records` reads their cells, `setting` fixes the frame,
-window and third axis, and `events` places the records there.
+formats/ turns anything into Arrow tables, and `records` reads their cells. `inputs` settles what
+all the rows share: their CRS (`coordinates`), the frame and window (`setting`), and the third axis
+(`axes`). `placing` puts records there: all at once for `events`, or part by part for `batches`.
 """
 
 from spintens.io.read.area import StudyArea, read_window

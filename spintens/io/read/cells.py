@@ -1,4 +1,4 @@
-"""Numbers and labels from Arrow columns, however they were typed.
+"""Numbers from Arrow columns, however they were typed.
 
 Columns of plain numbers pass through their buffers, because Arrow's own conversions load pandas.
 """
@@ -7,7 +7,6 @@ import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from spintens.geometry.arrays import Bools, Floats, Ints
 
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "--", *"-–—.?"}
 
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(\d?@\d{2,3})*@\d{3}(#\d*)?$"  # @ groups digits, # starts decimals
 _SPACERS = "[ '\"’]"
 
@@ -148,7 +147,7 @@ def _written_numbers(text: pa.Array, mark: str | None) -> tuple[Floats, Ints]:
     import pyarrow.compute as pc
 
     plain = pc.ascii_trim_whitespace(_with_decimal_points(text) if mark == "," else text)
-    easy = matches(plain, _NUMBER)
+    easy = matches(plain, NUMBER)
     values = np.full(len(text), np.nan)
     values[easy] = floats(plain.take(from_numpy(np.flatnonzero(easy))))
     hard = np.flatnonzero(~easy & present(text))
@@ -165,7 +164,7 @@ def _written_numbers(text: pa.Array, mark: str | None) -> tuple[Floats, Ints]:
         elif mark is None and "," in cell:
             return np.inf
         cell = cell.replace(",", ".")
-        return float(cell) if re.match(_NUMBER, cell) else np.inf
+        return float(cell) if re.match(NUMBER, cell) else np.inf
 
     values[hard] = each_value(text.take(from_numpy(hard)), read)
     unreadable = hard[np.isinf(values[hard])]
@@ -192,7 +191,7 @@ def typed(text: pa.Array, field: str) -> pa.Array:
     values, unreadable = numbers(text, ".")
     is_code = is_text(text) and matches(text, r"^\s*(0\d|\d{16})").any()  # it keeps its digits
     if len(unreadable) or is_code:
-        _check_decoded(text.unique().to_pylist(), field)
+        check_decoded(text.unique().to_pylist(), field)
         trimmed = pc.utf8_trim_whitespace(text)
         return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
     column = pa.array(values, from_pandas=True)
@@ -200,56 +199,10 @@ def typed(text: pa.Array, field: str) -> pa.Array:
     return column.cast(pa.int64()) if whole else column
 
 
-def _check_decoded(values: list[Any], field: str) -> None:
+def check_decoded(values: list[Any], field: str) -> None:
     for value in values:
         if isinstance(value, str) and "\ufffd" in value:
             raise DataError(
                 f"The value {value!r} in the field {field!r} is not in the expected encoding. "
                 "Name the file's with --encoding; Excel in western Europe writes cp1252."
             )
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    names: list[str]  # in natural order
-    codes: Ints  # each row's place in `names`, or -1 for an empty cell
-
-    def take(self, rows: Ints | Bools) -> "Labels":
-        return Labels(self.names, self.codes[rows])
-
-    def lookalikes(self) -> list[tuple[str, str]]:
-        """Pairs of names that differ only in case, width or a closing stop."""
-        first: dict[str, str] = {}
-        keys = (unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in self.names)
-        pairs = [
-            (first.setdefault(k, name), name) for k, name in zip(keys, self.names, strict=True)
-        ]
-        return [(one, other) for one, other in pairs if one != other]
-
-    def among(self, names: list[str]) -> Ints:
-        """Each row's place in a longer list of names."""
-        place = {name: number for number, name in enumerate(names)}
-        return np.array([place[name] for name in self.names], np.intp)[self.codes]
-
-
-def labels(column: pa.Array, field: str) -> Labels:
-    if pa.types.is_nested(column.type):
-        raise DataError(f"The field {field!r} holds lists or records. Name one of plain values.")
-    values, place = distinct_values(column)
-    _check_decoded(values, field)
-    texts = [_label(value) for value in values]
-    names = in_natural_order(set(texts) - {""})
-    number = {name: code for code, name in enumerate(names)}
-    return Labels(names, np.array([number.get(text, -1) for text in texts], np.intp)[place])
-
-
-def _label(value: Any) -> str:
-    text = (
-        "" if value is None or value != value else unicodedata.normalize("NFC", str(value).strip())
-    )
-    return re.sub(r"^(-?\d+)\.0$", r"\1", text)
-
-
-def in_natural_order(names: set[str]) -> list[str]:
-    numeric = all(re.match(_NUMBER, name) for name in names)
-    return sorted(names, key=lambda name: (float(name) if numeric else 0, name.casefold(), name))

@@ -11,18 +11,18 @@ from spintens.geometry.frame import Frame
 from spintens.geometry.window import LineWindow
 from spintens.io.read.area import Outline, outline_of, read_outline
 from spintens.io.read.axes import Scale, depth_scale, number_scale
-from spintens.io.read.formats.layer import Layer, Request, listed
-from spintens.io.read.formats.opening import Dataset, is_path, open_layer
-from spintens.io.read.placing import Placer
-from spintens.io.read.records import Decoder, Records, agreeing
-from spintens.io.read.setting import (
+from spintens.io.read.coordinates import (
     Coordinates,
     check_projected,
     interpret,
     no_crs,
-    settle,
     zero_is_blank,
 )
+from spintens.io.read.formats.layer import Layer, Request, listed
+from spintens.io.read.formats.opening import Dataset, is_path, open_layer
+from spintens.io.read.placing import Placer
+from spintens.io.read.records import Decoder, Records, agreeing
+from spintens.io.read.setting import settle
 from spintens.io.read.source import Source
 
 MAX_GROUPS = 5_000

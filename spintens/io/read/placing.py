@@ -10,8 +10,9 @@ from spintens.errors import DataError
 from spintens.geometry.arrays import Floats, Ints
 from spintens.geometry.pattern import Pattern
 from spintens.io.read.axes import Scale
+from spintens.io.read.coordinates import Coordinates
 from spintens.io.read.records import Records, agreeing
-from spintens.io.read.setting import Coordinates, Setting, none_inside
+from spintens.io.read.setting import Setting, none_inside
 
 _WINDOW = "the window"
 

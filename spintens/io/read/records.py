@@ -10,9 +10,10 @@ import pyarrow as pa
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Bools, Floats, Ints
 from spintens.geometry.projection import parse_crs
-from spintens.io.read.cells import Labels, flat, labels, numbers
+from spintens.io.read.cells import flat, numbers
 from spintens.io.read.formats.layer import Layer
 from spintens.io.read.formats.memory import MemoryLayer
+from spintens.io.read.labels import Labels, labels
 from spintens.io.read.locator import locate
 from spintens.io.read.source import Source, flag
 
@@ -54,7 +55,7 @@ class Records:
 def agreeing(count: int, fault: str) -> str:
     """Faults are worded for several points, and start with "have" or "lie"."""
     verb, rest = fault.split(" ", 1)
-    return f"{ {'have': 'has', 'lie': 'lies'}[verb] } {rest}" if count == 1 else fault
+    return f"{'has' if verb == 'have' else 'lies'} {rest}" if count == 1 else fault
 
 
 class Decoder:
@@ -115,12 +116,8 @@ class Decoder:
             nowhere = ~np.logical_and.reduce(list(np.isfinite(records.xy).T))
             records = records.without(nowhere, "have no coordinates")
         third = "time" if "time" in self.fields else "z_field"
-        for option, name in (
-            ("weight", "weights"),
-            ("replicate",) * 2,
-            ("by", "group"),
-            (third, "z"),
-        ):
+        filled_by = {"weights": "weight", "replicate": "replicate", "group": "by", "z": third}
+        for name, option in filled_by.items():
             if (values := getattr(records, name)) is not None:
                 empty = values.codes < 0 if isinstance(values, Labels) else ~np.isfinite(values)
                 records = records.without(empty, f"have no value in {self.fields[option]!r}")

@@ -5,45 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-import shapely
 from pyproj import CRS
 
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Bools, Floats, extent
 from spintens.geometry.frame import Frame
-from spintens.geometry.projection import WGS84, degrees_for, project, unit_metres
+from spintens.geometry.projection import WGS84, degrees_for, project
 from spintens.geometry.sphere import SphereWindow
 from spintens.geometry.window import LineWindow, PlaneWindow, Window
 from spintens.io.read.area import Outline, describe_extent
-from spintens.io.read.records import Records
+from spintens.io.read.coordinates import extents, some_of
 
 _OUTLINE_CELLS = 128
-_SAMPLE = 2000
-_BEYOND_USE = 5  # degrees: a UTM zone often serves a whole country
-
-
-@dataclass(frozen=True)
-class Coordinates:
-    """What one input's numbers mean, and which of them mean "unknown"."""
-
-    crs: CRS | None
-    zero_is_blank: bool = False
-
-    def possible(self, records: Records) -> Records:
-        if self.zero_is_blank:
-            fault = "lie at exactly (0, 0), far from all the others,"
-            records = records.without(at_origin(records.xy), fault)
-        if self.crs is not None and self.crs.is_geographic and len(records):
-            records = records.without(_off_the_globe(records.xy), "have impossible degrees")
-        return records
-
-
-def at_origin(xy: Floats) -> Bools:
-    return (xy[:, 0] == 0) & (xy[:, 1] == 0)
-
-
-def _off_the_globe(xy: Floats) -> Bools:
-    return (np.abs(xy[:, 0]) > 360) | (np.abs(xy[:, 1]) > 90)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,92 +85,11 @@ def _outline(xy: Floats, crs: CRS) -> Floats:
     return lonlat
 
 
-def interpret(
-    xy: Floats, stated: CRS | None, assumed: bool, area: Outline | None, name: str
-) -> tuple[CRS | None, list[str]]:
-    """The points' CRS, where it is stated or can be told safely, and notes on that."""
-    if stated is not None and stated.is_geographic:
-        wrong = _off_the_globe(xy)
-        projected = wrong.mean() > 0.5 and np.abs(xy[wrong]).max(axis=1).min() > 360
-        swapped = wrong.mean() > 0.05 and not _off_the_globe(xy[:, ::-1]).any()
-        if projected and assumed:
-            stated = None
-        elif swapped or wrong.mean() > 0.5:
-            raise not_degrees(xy, name, area, bool(swapped))
-    if stated is not None or area is None or area.crs is None:
-        return stated, []
-    sample = xy[:: len(xy) // _SAMPLE + 1]
-    if PlaneWindow(area.shape).contains(sample).any() or PlaneWindow(area.shape).contains(xy).any():
-        return area.crs, [
-            f"{name} states no CRS, and was taken to be in the window's, {area.crs.name}."
-        ]
-    return None, []
-
-
-def check_projected(
-    xy: Floats, given: CRS, stated: CRS | None, area: Outline | None, name: str
-) -> None:
-    """People give --src-crs the CRS that they want, and not the one that they have."""
-    if stated is not None and not stated.is_geographic:
-        return
-    wrong, blank = _off_the_globe(xy), at_origin(xy)
-    if wrong.sum() >= (~blank).sum() / 2:
-        return
-    if stated is not None:
-        holds, remedy = "holds", "Drop --src-crs"
-    elif _are_degrees_near(xy[~wrong & ~blank], given, area):
-        holds, remedy = "seems to hold", "Use --src-crs EPSG:4326, or none for plain numbers"
-    else:
-        return
-    raise DataError(
-        f"{name} {holds} longitudes and latitudes, but --src-crs says that they are in "
-        f"{given.name}. {_extents(xy[~blank], None)} {remedy}; --dst-crs sets a raster's CRS."
-    )
-
-
-def _are_degrees_near(xy: Floats, crs: CRS, area: Outline | None) -> bool:
-    """As degrees they lie where the CRS is used; as metres they would be a speck beside its origin.
-
-    A plot with its own coordinates starts at the origin, so it is larger than its distance from it.
-    """
-    low, high = extent(xy if area is None else np.vstack([xy, area.corners]))
-    if crs.area_of_use is None or not 0 < np.hypot(*(high - low)) < np.hypot(*(low + high) / 2):
-        return False
-    west, south, east, north = crs.area_of_use.bounds
-    lon, lat = np.median(xy, axis=0)
-    width = east - west + 360 * (east < west) + 2 * _BEYOND_USE
-    in_longitudes = (lon - west + _BEYOND_USE) % 360 <= width
-    return bool(in_longitudes and south - _BEYOND_USE <= lat <= north + _BEYOND_USE)
-
-
-def no_crs(xy: Floats, name: str, area: Outline | None) -> DataError:
-    fits_degrees = not _off_the_globe(xy).any()
-    example = (
-        "EPSG:4326 if they are longitude and latitude"
-        if fits_degrees
-        else "EPSG:32632 if they are in UTM zone 32N"
-    )
-    return DataError(
-        f"{name} states no CRS{', and the window’s does not fit it' if area and area.crs else ''}. "
-        f"{_extents(xy, area)} Give the CRS with --src-crs, such as --src-crs {example}, "
-        "or use --src-crs none for plain planar numbers."
-    )
-
-
-def not_degrees(xy: Floats, name: str, area: Outline | None, swapped: bool) -> DataError:
-    cause = (
-        "Longitude and latitude seem to be swapped: exchange them with --x-field and --y-field."
-        if swapped
-        else "They seem to be projected: give their CRS with --src-crs."
-    )
-    return DataError(f"The coordinates of {name} cannot be degrees. {_extents(xy, area)} {cause}")
-
-
 def none_inside(xy: Floats, crs: CRS | None, setting: Setting, name: str) -> DataError:
-    area, sample = setting.outline, xy[:: len(xy) // _SAMPLE + 1]
+    area, sample = setting.outline, some_of(xy)
     cause = "Most likely one has the wrong CRS (see --src-crs), or it is the wrong window."
     if area is None:
-        return DataError(f"No point of {name} lies in the window. {_extents(xy, None)}")
+        return DataError(f"No point of {name} lies in the window. {extents(xy, None)}")
     if setting.place(sample[:, ::-1], crs)[1].any():
         axes = "Longitude and latitude" if crs and crs.is_geographic else "x and y"
         cause = f"{axes} seem to be swapped: exchange them with --x-field and --y-field."
@@ -209,27 +101,4 @@ def none_inside(xy: Floats, crs: CRS | None, setting: Setting, name: str) -> Dat
         cause = "The points seem to be longitudes and latitudes: give --src-crs EPSG:4326."
     elif area.crs and area.crs.is_geographic and 180 < np.ptp(area.corners[:, 0]) < 360:
         cause = "If the window is meant to cross 180°, cut it there or use longitudes up to 360."
-    return DataError(f"No point of {name} lies in the window. {_extents(xy, area, crs)} {cause}")
-
-
-def _extents(xy: Floats, area: Outline | None, crs: CRS | None = None) -> str:
-    def span(corners: Floats, crs: CRS | None) -> str:
-        return describe_extent(corners) + (f" in {crs.name}" if crs else "")
-
-    window = f", and the window {span(area.corners, area.crs)}" if area else ""
-    return f"The points span {span(np.array(extent(xy)), crs)}{window}."
-
-
-def zero_is_blank(xy: Floats, crs: CRS | None, area: Outline | None) -> bool:
-    """Whether there are rows at (0, 0), much further from the others than those lie apart."""
-    if xy.shape[1] != 2 or not (zero := at_origin(xy)).any() or zero.all():
-        return False
-    in_degrees = crs is not None and crs.is_geographic
-    shares_plane = not in_degrees and area is not None and crs in (None, area.crs or crs)
-    if area and shares_plane and area.shape.intersects(shapely.Point(0, 0)):
-        return False
-    others = xy[~zero]
-    low, high = extent(others)
-    spacing = float(np.linalg.norm(high - low) / np.sqrt(len(others)))
-    least = 100_000 / unit_metres(crs) if crs else 0 if spacing else np.inf
-    return bool(np.hypot(*others.T).min() > max(3 * spacing, least))
+    return DataError(f"No point of {name} lies in the window. {extents(xy, area, crs)} {cause}")

@@ -76,10 +76,8 @@ def _cut_to_the_hour(text: pa.Array) -> tuple[pa.Array, Floats]:
     found = [_MINUTES.match(tail) for tail in tails]
     seconds = np.array([int(m[1]) * 60 + int(m[2] or 0) if m else 0 for m in found])
     rests = [":" + _MINUTES.sub("00", tail[:-1], 1) if tail else "" for tail in tails]
-    rest = pa.array(rests).take(place)
-    return pc.binary_join_element_wise(pc.list_element(halves, 0), rest, ""), seconds[
-        place
-    ] / 86_400
+    hours = pc.binary_join_element_wise(pc.list_element(halves, 0), pa.array(rests).take(place), "")
+    return hours, seconds[place] / 86_400
 
 
 def _compact_dates(values: Floats) -> Floats | None:

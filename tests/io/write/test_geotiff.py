@@ -57,7 +57,7 @@ def test_like_copies_the_grid(cli):
 
 
 def test_too_many_cells_are_refused_before_the_fit(cli, monkeypatch):
-    monkeypatch.setattr(spintens, "estimate", None, raising=False)
+    monkeypatch.setattr(spintens.Fit, "__init__", None)
     assert "Use --res 0.2m" in cli.fails(f"{TOWN} --res 1cm -o a.tif", status=2)
 
 
