@@ -86,9 +86,9 @@ class Contours:
         parts = shapely.from_ragged_array(
             shapely.GeometryType.POLYGON, xy + corner - 0.5, (rings, polygons)
         )
-        areas, values = self._areas[rows, columns], np.nan_to_num(self._values[rows, columns])
+        areas = self._areas[rows, columns]
         covered = areas * cell_coverage(owned_edges(parts)[0] - corner, areas.shape)
-        share = float((covered * values).sum() / self._events[-1])
+        share = float(np.einsum("rc,rc", covered, around[1:-1, 1:-1]) / self._events[-1])
         return Contour(shapely.multipolygons(parts), threshold, float(covered.sum()), share)
 
     def _trimmed(self, contour: Contour) -> Contour:
@@ -100,8 +100,8 @@ class Contours:
         known = ~np.isnan(self._values[top : bottom + 1, left : right + 1])
         patches = shapes(known.view(np.uint8), known, transform=Affine.translation(left, top))
         footprint = shapely.MultiPolygon([shapely.geometry.shape(patch) for patch, _ in patches])
-        parts = shapely.get_parts(polygons_of(shape & polygons_of(footprint)))
-        return replace(contour, shape=shapely.multipolygons(parts))
+        parts = shapely.get_parts(shape & polygons_of(footprint))
+        return replace(contour, shape=shapely.multipolygons(parts[shapely.area(parts) > 0]))
 
 
 def _span(wanted: np.ndarray) -> slice:

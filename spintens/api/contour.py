@@ -20,6 +20,7 @@ from spintens.geometry.arrays import Floats
 from spintens.geometry.grid import Grid
 from spintens.io.raster import KIND_TAG, frame_of, grid_of, open_raster, read_band
 from spintens.io.write.vector import write_layers
+from spintens.parallel import in_threads
 from spintens.progress import track
 
 if TYPE_CHECKING:
@@ -63,8 +64,8 @@ def contour(raster: PathLike, levels: str | float | Sequence[float] = (50, 95)) 
         for band, values in _bands_of_events(file, grid, notes):
             contours = Contours(values * per_area, areas)
             name = file.descriptions[band - 1] or f"band {band}"
-            for percent in percents:
-                found = contours.holding(percent / 100)
+            levels_found = in_threads(contours.holding, [percent / 100 for percent in percents])
+            for percent, found in zip(percents, levels_found, strict=True):
                 shapes.append(grid.shapes_from_cells(found.shape))
                 level = {"percent": percent, "threshold": found.threshold, "area": found.area}
                 records.append(level | {"band": band, "name": name})
