@@ -5,7 +5,8 @@ import shapely
 from scipy.signal import fftconvolve
 
 from benchmarks.peers import row, table
-from spintens.analysis.simulate import Matern, Poisson, Trend, simulate
+from spintens.analysis.simulate import Matern, Poisson, simulate
+from spintens.analysis.trend import Trend
 from spintens.geometry.arrays import lattice_points
 from spintens.geometry.intensity import Field
 from spintens.geometry.window import PlaneWindow

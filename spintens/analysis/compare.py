@@ -7,8 +7,9 @@ import numpy as np
 
 from spintens.analysis.derived import Derived, Sampler
 from spintens.analysis.permutation import PermutationTest
-from spintens.analysis.simulate import Poisson, Trend
+from spintens.analysis.simulate import Poisson
 from spintens.analysis.tiles import Tiles
+from spintens.analysis.trend import Trend
 from spintens.geometry.arrays import Floats, ranks, sum_by
 from spintens.geometry.intensity import Field, Intensity
 from spintens.geometry.pattern import Pattern
@@ -18,8 +19,7 @@ from spintens.kernel.sums import sum_at, sum_on
 
 _MOST_COPIES, _AMPLE_REFERENCE, _BATCH = 10, 20_000, 5_000
 _LATTICE, _MOST_MERGED = 1024, 4  # tiles along an axis, and those that act as one event
-
-Fitter = Callable[[Pattern], Intensity]
+_PROBES = 500
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Density(Derived):
 
 
 def estimated(intensity: Intensity, pattern: Pattern) -> Density:
-    xy = pattern.pooled.xy
-    xy = xy[:: -(-len(xy) // 500)]
+    """An estimate's variance over its value is the height of one event's contribution."""
+    xy = pattern.pooled.xy[:: -(-pattern.distinct // _PROBES)]
     heights = intensity.standard_error().at(xy) ** 2 / intensity.at(xy)
     return Density(intensity, intensity.total, float(np.median(heights)) / intensity.total)
 
@@ -120,7 +120,7 @@ class Reference:
             batches.append(self._draw_batch(rng))
         return rng.permutation(np.concatenate(batches))[:count]
 
-    def density(self, fit: Fitter, events: Intensity) -> Density:
+    def density(self, fit: Callable[[Pattern], Intensity], events: Intensity) -> Density:
         """Smoothed as the events were, so that the smoothing's bias cancels in the ratio."""
         tiles = Tiles(self.window, _LATTICE)
         weights = (tiles.values(self.trend) * tiles.cover).ravel()

@@ -12,8 +12,8 @@ from spintens.geometry.intensity import Field
 from spintens.geometry.sphere import RADIUS
 from spintens.geometry.window import PlaneWindow, Window
 
-MOST_TRIALS = 200_000_000
-BATCH = 1 << 20
+_MOST_TRIALS = 200_000_000
+_BATCH = 1 << 20
 
 
 class Tiles:
@@ -82,7 +82,7 @@ class Scatter:
         expected = self.cumulative[-1]
         check_trials(expected)
         batches = []
-        for part in list(chunks(int(rng.poisson(expected)), BATCH)) or [slice(0, 0)]:
+        for part in list(chunks(int(rng.poisson(expected)), _BATCH)) or [slice(0, 0)]:
             marks = np.sort(rng.random(part.stop - part.start)) * expected
             tile = np.searchsorted(self.cumulative, marks, side="right")
             xy = self.tiles.points_in(tile, rng)
@@ -90,7 +90,7 @@ class Scatter:
         return np.concatenate(batches)
 
 
-def check_trials(expected: float, most: int = MOST_TRIALS) -> None:
+def check_trials(expected: float, most: int = _MOST_TRIALS) -> None:
     if not expected <= most:
         raise DataError(
             f"This pattern takes about {expected:.2g} trial points to draw, and the limit is "

@@ -4,8 +4,8 @@ from copy import copy
 
 import numpy as np
 
-from spintens.analysis.simulate import Rough
 from spintens.analysis.tiles import highest_nearby
+from spintens.analysis.trend import Rough
 from spintens.api.reading import PathLike
 from spintens.geometry.frame import Frame
 from spintens.geometry.intensity import Field
@@ -21,8 +21,6 @@ class RasterIntensity(RasterField, Rough):
         sides = np.hypot(*np.transpose(grid.transform.column_vectors[1::-1]))
         # Twice the distance, since cells differ in size on the ground.
         pixels = np.minimum(2 * distance / grid.ground_cell * grid.cell / sides, grid.shape)
-        highest = copy(self)
-        highest.values = highest_nearby(np.fmax(self.values[0], 0), np.ceil(pixels).astype(int))[
-            None
-        ]
+        highest, reach = copy(self), np.ceil(pixels).astype(int)
+        highest.values = highest_nearby(np.fmax(self.values[0], 0), reach)[None]
         return highest

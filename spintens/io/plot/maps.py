@@ -13,6 +13,7 @@ from spintens.geometry.arrays import Floats
 from spintens.geometry.pattern import Pattern
 from spintens.io.colours import ColourScale, colour_scales
 from spintens.io.plot.canvas import INK, figure_for, short, some_of
+from spintens.io.plot.graticule import draw_graticule
 from spintens.io.plot.legend import draw_colour_bar, draw_key, norm_and_colours
 from spintens.io.plot.view import View
 from spintens.io.write.outputs import Outputs, PathLike
@@ -148,7 +149,7 @@ class _Sheet:
         axes.set(xlim=(-margin, width + margin), ylim=(height + margin, -margin))
         axes.set_axis_off()
         if len(self.bands) <= _MOST_GRATICULES:
-            view.draw_graticule(axes, labelled=len(self.bands) == 1)
+            draw_graticule(view, axes, labelled=len(self.bands) == 1)
         if len(self.bands) > 1:
             axes.set_title(short(band.name, 14 * self.width), pad=3)
 

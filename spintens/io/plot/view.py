@@ -1,4 +1,4 @@
-"""The projection in which a raster is drawn, and the furniture of a map."""
+"""The projection in which a raster is drawn, with its lines and its scale bar."""
 
 import math
 from functools import cached_property
@@ -12,16 +12,13 @@ from pyproj import CRS
 from spintens.geometry import sphere, units
 from spintens.geometry.arrays import Floats, extent, lattice_points
 from spintens.geometry.grid import Grid
-from spintens.geometry.projection import WGS84
 from spintens.geometry.window import Window
-from spintens.io.plot.canvas import FAINT, INK, length
+from spintens.io.plot.canvas import INK, length
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _AZIMUTHAL_REACH = 70  # degrees
-_HALF_TURN = 180 - 1e-6
-_WIDE = 1_500_000  # metres
 
 
 class View:
@@ -33,7 +30,7 @@ class View:
 
     def __init__(self, source: Grid, window: Window | None, pixels: int) -> None:
         self.source, self.window, self.pixels = source, window, pixels
-        self._is_world = source.frame.spherical
+        self.is_world = source.frame.spherical
         a, b, _, d, e, _ = source.transform[:6]
         is_north_up = b == d == 0 and a > 0 > e
         self.grid = source if is_north_up and not source.is_geographic else self._equal_area()
@@ -52,7 +49,7 @@ class View:
             (lon, lat), reach = sphere.enclosing_cap(sphere.to_lonlat(places))
             azimuthal = f"laea +lon_0={0 if abs(lat) > 85 else lon} +lat_0={lat}"
             name = azimuthal if reach < _AZIMUTHAL_REACH else f"eqearth +lon_0={source.middle}"
-            self._is_world = reach >= _AZIMUTHAL_REACH
+            self.is_world = reach >= _AZIMUTHAL_REACH
             crs = CRS(f"+proj={name} +datum=WGS84")
         low, high = extent(frame.from_working(places, crs))
         cell = (high - low).max() / self.pixels
@@ -63,15 +60,10 @@ class View:
     def outline(self) -> shapely.Geometry | None:
         if self.window is None:
             return None
-        if isinstance(self.window, sphere.SphereWindow) and not self._is_world:  # no line at 180°
+        if isinstance(self.window, sphere.SphereWindow) and not self.is_world:  # no line at 180°
             ends = self.grid.to_cells(self.window.edges.reshape(-1, 3)).reshape(-1, 2, 2)
             return shapely.line_merge(shapely.multilinestrings(ends))
         return self.grid.shapes_to_cells(self.grid.outline(self.window))
-
-    @cached_property
-    def _has_pole(self) -> bool:
-        poles = self.grid.frame.to_working(np.array([[0.0, 90], [0, -90]]), WGS84)
-        return not self._is_world and bool(self.grid.locate(poles)[0].any())
 
     @cached_property
     def _source_cells(self) -> tuple[Any, Any, Any]:
@@ -103,49 +95,6 @@ class View:
         segments = [shapely.get_coordinates(line) for line in lines]
         axes.add_collection(LineCollection(segments, joinstyle="round", **style), autolim=False)
 
-    def draw_graticule(self, axes: "Axes", labelled: bool) -> None:
-        """Only on maps so wide that a scale bar alone does not say where they are."""
-        grid = self.grid
-        if grid.crs is None or not _WIDE < max(grid.shape) * grid.ground_cell < 2e8:
-            return
-        cells = lattice_points(np.linspace(0, grid.width, 40), np.linspace(0, grid.height, 40))
-        lon, lat = grid.frame.from_working(grid.to_working(cells), WGS84).T
-        known = np.isfinite(lon)
-        if not known.any():
-            return
-        middle = float(np.nan_to_num(lon[len(lon) // 2 + 20], posinf=0))
-        lon_step = _degrees_apart(np.ptp((lon[known] - middle + 180) % 360))
-        lat_step = _degrees_apart(np.ptp(lat[known]))
-        # Lines run on to the seam of a world map, and labels go where they first come into view.
-        seam = self.source.middle if self.source.is_geographic else middle
-        lons, lats = seam + np.linspace(-_HALF_TURN, _HALF_TURN, 1441), np.linspace(-90, 90, 721)
-        for at in np.arange(lon_step - 180, 181, lon_step):
-            is_named = labelled and abs((at - seam + 180) % 360 - 180) < _HALF_TURN
-            line = np.column_stack([np.full_like(lats, at), lats])
-            self._draw_line(axes, line, _angle(at, "W", "E") if is_named else "", "top")
-        for at in np.arange(lat_step - 90, 90, lat_step):
-            line = np.column_stack([lons, np.full_like(lons, at)])
-            self._draw_line(axes, line, _angle(at, "S", "N") if labelled else "", "left")
-
-    def _draw_line(self, axes: "Axes", lonlat: Floats, name: str, side: str) -> None:
-        grid = self.grid
-        cells = grid.to_cells(grid.frame.to_working(lonlat, WGS84))
-        size = np.array([grid.width, grid.height])
-        in_view = (np.abs(cells / size - 0.5) <= 0.505).all(axis=1)
-        if not in_view.any():
-            return
-        cells[~in_view] = np.nan
-        axes.plot(*cells.T, color=FAINT, linewidth=0.3, alpha=0.6, scalex=False, scaley=False)
-        end = cells[in_view][-1 if side == "top" else 0]
-        if self._has_pole:
-            seen = cells[in_view]
-            outermost = seen[np.abs(seen - size / 2).sum(axis=1).argmax()]
-            _label(axes, name, outermost, (0, 0), "center")
-        elif side == "top" and end[1] < 0.02 * grid.height:
-            _label(axes, name, end, (0, 6), "center")
-        elif side == "left" and (end[0] < 0.02 * grid.width or (in_view[0] and self._is_world)):
-            _label(axes, name, end, (-4, 0), "right")
-
     def draw_scale_bar(self, axes: "Axes", share: float) -> None:
         """Under the map, so that it hides nothing; at most `share` of its width."""
         from matplotlib.transforms import offset_copy
@@ -162,17 +111,3 @@ class View:
         axes.plot([0, end], [0, 0], "|-", transform=below, color=INK, markersize=5, clip_on=False)
         label = "  " + length(metres, grid.frame.length_unit)
         axes.text(end, 0, label, transform=below, va="center", size=8)
-
-
-def _label(axes: "Axes", text: str, cell: Floats, points: tuple[int, int], align: str) -> None:
-    style: dict[str, Any] = {"ha": align, "va": "center", "size": 7, "annotation_clip": False}
-    axes.annotate(text, tuple(cell), points, textcoords="offset points", color=FAINT, **style)
-
-
-def _degrees_apart(span: float) -> float:
-    return next((step for step in (1, 2, 5, 10, 15, 30) if span / step <= 7), 60)
-
-
-def _angle(degrees: float, negative: str, positive: str) -> str:
-    side = "" if degrees % 180 == 0 else negative if degrees < 0 else positive
-    return f"{abs(degrees):g}°{side}"
