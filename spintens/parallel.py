@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextvars import ContextVar
@@ -64,7 +65,10 @@ def in_processes(function: Callable[[Part], Result], parts: Sequence[Part]) -> I
         initializer=_share_cores,
     )
     try:
-        yield from pool(map(delayed(function), left))
+        with warnings.catch_warnings():
+            # joblib replaces a process that has grown, as ours do on large data, and says so.
+            warnings.filterwarnings("ignore", "A worker stopped")
+            yield from pool(map(delayed(function), left))
     except BrokenExecutor as error:
         raise DataError(
             "A process that ran part of the job was killed, most likely for lack of memory. "

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -56,14 +57,15 @@ class Raster:
     def blocks(self) -> Iterator[tuple[range, Grid, Floats]]:
         """The numbers of some bands, a part of the grid, and its float32 values."""
         side = self.block_side
-        parts = self.grid.parts(side, side)
         count = math.ceil(self.grid.height / side) * math.ceil(self.grid.width / side)
+        progress = track(range(count * len(self.layers)), "Making the map")
+        ends = list(accumulate(len(layer.bands) for layer in self.layers))
+        # Not a list: a part keeps its mask and its centres.
+        steps = ((part, k) for part in self.grid.parts(side, side) for k in range(len(ends)))
         is_empty = True
-        for step in track(range(count * len(self.layers)), "Making the map"):
-            if step % len(self.layers) == 0:
-                part, end = next(parts), 0
-            layer = self.layers[step % len(self.layers)]
-            bands = range(end, end := end + len(layer.bands))
+        for _, (part, k) in zip(progress, steps, strict=True):
+            layer = self.layers[k]
+            bands = range(ends[k] - len(layer.bands), ends[k])
             values = np.broadcast_to(layer.sample(part), (len(bands), *part.shape))
             with np.errstate(over="ignore"):
                 values = values.astype(np.float32)
@@ -97,9 +99,10 @@ class Raster:
 
 
 def _add_shrunk(total: np.ndarray, values: np.ndarray, part: Grid, shrink: int) -> None:
-    for axis, first in enumerate((part.row, part.column)) if shrink > 1 else ():
-        starts = np.arange(-(first % shrink), values.shape[axis], shrink)
-        values = np.add.reduceat(values, np.maximum(starts, 0), axis, total.dtype)
+    if shrink > 1:
+        for axis, first in enumerate((part.row, part.column)):
+            starts = np.arange(-(first % shrink), values.shape[axis], shrink)
+            values = np.add.reduceat(values, np.maximum(starts, 0), axis, total.dtype)
     row, column = part.row // shrink, part.column // shrink
     total[row : row + values.shape[0], column : column + values.shape[1]] += values
 

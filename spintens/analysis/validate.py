@@ -70,7 +70,9 @@ def validate(
     return Validation(scores, best, folds, failures)
 
 
-def _scores(terms: dict[str, Floats], weights: Floats, unit: Ints) -> tuple[dict[str, Score], str]:
+def _scores(
+    terms: Mapping[str, Floats], weights: Floats, unit: Ints
+) -> tuple[dict[str, Score], str]:
     """From each estimator's log density at each location; and the name of the best."""
     share = weights / weights.sum()
     means = {name: float(share @ term) for name, term in terms.items()}

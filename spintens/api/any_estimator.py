@@ -33,12 +33,6 @@ class Options(Reading, Smoothing, total=False):
     pass
 
 
-def split(options: Options) -> tuple[Any, Any]:
-    """Into those of `Reading` and those of `Smoothing`."""
-    smoothing = {k: v for k, v in options.items() if k in Smoothing.__optional_keys__}
-    return {k: v for k, v in options.items() if k not in smoothing}, smoothing
-
-
 def chooser(
     events: Events, estimator: str | None, default: str, seed: int, **options: Any
 ) -> Chooser:

@@ -10,11 +10,12 @@ import shapely
 from spintens.analysis import cluster as analysis
 from spintens.analysis.layers import Measure, intensity_layers
 from spintens.analysis.raster import Raster
-from spintens.api.any_estimator import FEM, Options, chooser, require_plain_map, split
+from spintens.api.any_estimator import FEM, Options, chooser, require_plain_map
 from spintens.api.choice import Choice
 from spintens.api.files import claim, write_report
 from spintens.api.grids import GridRequest
-from spintens.api.reading import PathLike, Points, WindowLike, read
+from spintens.api.keywords import checking_keywords
+from spintens.api.reading import PathLike, Points, WindowLike, read, split_reading
 from spintens.api.report import HULL_NOTE, Report, report
 from spintens.errors import UsageError
 from spintens.geometry.sphere import SphereWindow
@@ -97,9 +98,9 @@ class Clusters:
         """A field of the input that has the name of a new one is kept, with `input_` before it."""
         table = self.events.table()
         added = {"cluster": self.found.member, "probability": self.found.probability}
-        for column in table.columns:
-            name = column
-            while str(name).lower() in added or (name != column and name in table):
+        for column in [column for column in table.columns if str(column).lower() in added]:
+            name = f"input_{column}"
+            while name in table:
                 name = f"input_{name}"
             table = table.rename(columns={column: name})
         return table.assign(**added)
@@ -128,6 +129,7 @@ class Clusters:
             return write_report(outputs, output, self.report)
 
 
+@checking_keywords
 def cluster(
     points: Points,
     window: "WindowLike | None" = None,
@@ -144,7 +146,7 @@ def cluster(
     """
     if clusters is not None and clusters < 1:
         raise UsageError(f"--clusters {clusters}: there must be at least 1.")
-    reading, smoothing = split(options)
+    reading, smoothing = split_reading(options)
     events = read(points, window, **reading)
     require_plain_map("cluster", events)
     measure = Measure(per=per, frame=events.frame)

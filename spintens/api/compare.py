@@ -10,23 +10,26 @@ from spintens.analysis.compare import LogRatio, Reference, Significance, estimat
 from spintens.analysis.layers import field_layer
 from spintens.analysis.permutation import PermutationTest, check_permutations
 from spintens.analysis.raster import Raster
-from spintens.api.any_estimator import Options, chooser, split
-from spintens.api.choice import Choice, Chooser
+from spintens.api.any_estimator import Options, chooser
+from spintens.api.choice import Choice
 from spintens.api.files import claim, write_report
 from spintens.api.grids import Gridding, GridRequest
+from spintens.api.keywords import checking_keywords
 from spintens.api.raster_intensity import RasterIntensity
-from spintens.api.reading import Column, PathLike, Points, WindowLike
+from spintens.api.reading import Column, PathLike, Points, WindowLike, split_reading
 from spintens.api.refusal import refuse, refuse_without
 from spintens.api.report import Report, report
 from spintens.api.samples import Samples, read_samples
 from spintens.errors import DataError, UsageError
 from spintens.geometry.intensity import Intensity
 from spintens.io.plot import plot_ratio
+from spintens.io.read.source import flag
 from spintens.io.write.geotiff import creation_options, write_geotiff
 from spintens.io.write.outputs import Outputs
 from spintens.kernel.kernels import Kernel
 
 UNIFORM = "uniform"
+_FIXING_THE_SCALE = ("bandwidth", "smoothing", "lambda_")
 
 
 class Comparison:
@@ -59,6 +62,7 @@ class Comparison:
             densities.append(self.reference.density(self.choice.fit, self.intensities[0]))
         return LogRatio(*densities)
 
+    @checking_keywords
     def raster(self, **gridding: Unpack[Gridding]) -> Raster:
         """Two bands: the log ratio, and p-values that hold for the map as a whole."""
         grid = GridRequest(self.samples.pooled.frame, **gridding).grid(self.intensities, bands=2)
@@ -69,6 +73,7 @@ class Comparison:
         ]
         return Raster(grid, layers, window)
 
+    @checking_keywords
     def write(
         self,
         output: PathLike | None = None,
@@ -102,14 +107,15 @@ def claim_maps(
     if output is None:
         refuse_without("-o", {"--co": co or None})
     if output is None and plot is None:
-        refuse_without("-o", {f"--{k.replace('_', '-')}": v for k, v in gridding.items()})
+        refuse_without("-o", {flag(name): value for name, value in gridding.items()})
     if co:
         creation_options(co)
-    GridRequest(samples.pooled.frame, **gridding)
+    GridRequest(samples.pooled.frame, **gridding)  # only to check the options
     inputs = (*samples.pooled.inputs, *inputs, gridding.get("like"))
     return claim(inputs, output, layers=None, plot=plot, overwrite=overwrite)
 
 
+@checking_keywords
 def compare(
     first: "Points | Samples",
     second: "Points | None" = None,
@@ -127,17 +133,15 @@ def compare(
     With `bandwidth` or `smoothing`, the test is made at that one scale.
     """
     check_permutations(permutations)
-    reading, smoothing = split(options)
+    reading, smoothing = split_reading(options)
     if not isinstance(first, Samples):
         first = read_samples(first, second, window, group, **reading)
     samples, pooled = first, first.pooled
-    choose: Chooser = chooser(pooled, estimator, "fixed", seed, **smoothing)
+    choose = chooser(pooled, estimator, "fixed", seed, **smoothing)
     reference, notes = _reference(samples, against)
     choice = choose([pooled.pattern], None)
     other = samples.patterns[1] if reference is None else reference.sample(pooled.pattern, seed)
-    is_given = any(
-        smoothing.get(name) is not None for name in ("bandwidth", "smoothing", "lambda_")
-    )
+    is_given = any(smoothing.get(name) is not None for name in _FIXING_THE_SCALE)
     sigma = _sigma(choice.keys) if is_given else None
     test = PermutationTest(samples.patterns[0], other, permutations, seed, sigma)
     if test.contrast.least_p > 0.01:
@@ -195,6 +199,5 @@ def _sigma(keys: Report) -> float | None:
         return float(keys["smoothing"]["length"])
     if keys["bandwidth"] is None:
         return None
-    return Kernel.parse(keys["kernel"]).sigma(
-        float(np.sqrt(np.resize(keys["bandwidth"], 2).prod()))
-    )
+    east, north = np.resize(keys["bandwidth"], 2)
+    return Kernel.parse(keys["kernel"]).sigma(float(np.sqrt(east * north)))

@@ -12,6 +12,7 @@ from spintens.analysis import validate as analysis
 from spintens.api.any_estimator import FEM, chooser, require_plain_map
 from spintens.api.choice import Chooser
 from spintens.api.files import claim_report
+from spintens.api.keywords import checking_keywords
 from spintens.api.reading import PathLike, Points, Reading, WindowLike, read
 from spintens.api.report import HULL_NOTE, Report, as_text, report
 from spintens.errors import UsageError
@@ -39,6 +40,7 @@ class Scores:
         return self.report
 
 
+@checking_keywords
 def validate(
     points: Points,
     window: "WindowLike | None" = None,
