@@ -9,8 +9,10 @@ import math
 import numba
 import numpy as np
 
-from spintens.geometry.arrays import Floats, Ints
-from spintens.parallel import on_all_cores
+from spintens.geometry.arrays import Floats, Ints, chunks
+from spintens.parallel import in_threads
+
+_ROWS_AT_ONCE = 12  # whose marks stay in the processor's cache while the sources go by
 
 
 def scanline_sum(
@@ -23,16 +25,20 @@ def scanline_sum(
     # For each of many equal stretches of a row, the first column that is not before it.
     stretch = max(xs[-1], float(h.min())) / (4 * len(xs))
     columns = np.searchsorted(xs, stretch * np.arange(4 * len(xs) + 1))
-    weights, xs = weights[order], np.append(xs, np.inf)
+    weights, xs, widest = weights[order], np.append(xs, np.inf), h.max()
 
     def some(rows: slice) -> Floats:
-        return _rows(x, y, weights, h, xs, ys[rows], columns, 1 / stretch, gamma)
+        near = slice(*np.searchsorted(y, ys[rows][[0, -1]] + np.array([-1.001, 1.001]) * widest))
+        marks = _marks(
+            x[near], y[near], weights[near], h[near], xs, ys[rows], columns, 1 / stretch, gamma
+        )
+        return _running_sums(marks, xs)
 
-    return np.vstack(on_all_cores(some, len(ys)))
+    return np.vstack(list(in_threads(some, list(chunks(len(ys), _ROWS_AT_ONCE)))))
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _rows(
+def _marks(
     x: Floats,
     y: Floats,
     weights: Floats,
@@ -43,27 +49,34 @@ def _rows(
     per_metre: float,
     gamma: float,
 ) -> Floats:
-    sums, widest = np.zeros((len(ys), len(xs) - 1)), h.max()
-    marks = np.empty((len(xs), 4))  # the count of kernels, then the coefficients
-    for row, level in enumerate(ys):
-        marks[:] = 0
-        for k in range(
-            np.searchsorted(y, level - widest), np.searchsorted(y, level + widest, "right")
-        ):
-            room = h[k] ** 2 - (y[k] - level) ** 2
-            if room < 0:
+    """By row and column, the change in the count of kernels and in the three coefficients."""
+    marks = np.zeros((len(ys), len(xs), 4))
+    for k in range(len(x)):
+        middle, weight, fall = x[k], weights[k], gamma * weights[k] / h[k] ** 2
+        level, squared = y[k], h[k] ** 2
+        for row in range(len(ys)):
+            rise = (level - ys[row]) ** 2
+            if rise > squared:
                 continue
-            half, fall = math.sqrt(room), gamma * weights[k] / h[k] ** 2
-            constant = weights[k] - fall * (x[k] ** 2 + (y[k] - level) ** 2)
-            first = _column(xs, columns, per_metre, x[k] - half * (1 + 1e-12))
-            last = _column(xs, columns, per_metre, x[k] + half * (1 + 1e-12))
-            for j, term in enumerate((1.0, constant, 2 * fall * x[k], -fall)):
-                marks[first, j] += term
-                marks[last, j] -= term
+            half = math.sqrt(squared - rise) * (1 + 1e-12)
+            first = _column(xs, columns, per_metre, middle - half)
+            last = _column(xs, columns, per_metre, middle + half)
+            terms = 1.0, weight - fall * (middle**2 + rise), 2 * fall * middle, -fall
+            for j in range(4):
+                marks[row, first, j] += terms[j]
+            for j in range(4):
+                marks[row, last, j] -= terms[j]
+    return marks
+
+
+@numba.njit(cache=True, nogil=True)
+def _running_sums(marks: Floats, xs: Floats) -> Floats:
+    sums = np.empty((len(marks), len(xs) - 1))
+    for row, changes in enumerate(marks):
         count = a = b = c = 0.0
         for column in range(len(xs) - 1):
-            count += marks[column, 0]
-            a, b, c = a + marks[column, 1], b + marks[column, 2], c + marks[column, 3]
+            count += changes[column, 0]
+            a, b, c = a + changes[column, 1], b + changes[column, 2], c + changes[column, 3]
             if count == 0:
                 a = b = c = 0.0  # drop the rounding
             sums[row, column] = max(a + xs[column] * (b + xs[column] * c), 0)

@@ -98,7 +98,9 @@ def _sum(sources: _Sources, targets: Targets, kernel: Kernel, accuracy: Accuracy
     if (low >= boxes[0][0]).all() and (high < boxes[0][1]).all():
         cost, way = _cheapest(sources, targets, kernel, accuracy, reach)
         points = len(sources.points) + targets.reading_terms(1) // (1 + 9 * len(targets.shape[1:]))
-        if cost < _HALVING_COST * (2 + points / 2000) or (high - low).max() < 4 * margin:
+        is_cheap = cost < _HALVING_COST * (2 + points / 2000)
+        is_linear = isinstance(targets, Lattice) and kernel.gamma in (0, 1)  # by scanline
+        if is_cheap or is_linear or (high - low).max() < 4 * margin:
             return way()
         is_cut = np.arange(len(low)) == np.argmax(high - low)
         middle, far = (low + high) / 2, np.full(len(low), np.inf)
