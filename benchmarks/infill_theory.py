@@ -10,7 +10,7 @@ from spintens.analysis.trend import Trend
 from spintens.geometry.arrays import lattice_points
 from spintens.geometry.intensity import Field
 from spintens.geometry.window import PlaneWindow
-from spintens.kernel.asymptotics import Expansion
+from spintens.kernel.estimators.asymptotics import Expansion
 from spintens.kernel.kernels import Kernel
 from spintens.kernel.sums import sum_at
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from spintens.errors import DataError, UsageError
 from spintens.geometry.pattern import Pattern
-from spintens.kernel.adaptive import pilot_at_events, widening
 from spintens.kernel.estimators import check_support, pilot_of
+from spintens.kernel.estimators.adaptive import pilot_at_events, widening
 from spintens.kernel.method import Method, Smoothing
 from spintens.kernel.selectors import cvl, diggle, joint, likelihood, scott
 from spintens.kernel.selectors.samples import Sample, normalised, subsamples

@@ -4,11 +4,11 @@ import shapely
 from scipy.special import ndtr
 
 from spintens.geometry.window import PlaneWindow
-from spintens.kernel.blurred import Tiles
-from spintens.kernel.boundary import along_boundary
 from spintens.kernel.edge import mass_inside
-from spintens.kernel.gridded import Accuracy
+from spintens.kernel.edge.blurred import Tiles
+from spintens.kernel.edge.boundary import along_boundary
 from spintens.kernel.kernels import GAUSSIAN, Kernel
+from spintens.kernel.sums.gridded import Accuracy
 from tests.kernel import naive
 from tests.kernel.patterns import KERNELS, NOTCHED, SQUARE, clustered, named
 

@@ -12,9 +12,9 @@ from spintens.geometry.pattern import Pattern
 from spintens.geometry.window import LineWindow, PlaneWindow
 from spintens.kernel.edge import mass_inside
 from spintens.kernel.estimators import fit
+from spintens.kernel.estimators.mixture import integral_over
 from spintens.kernel.kernels import GAUSSIAN
 from spintens.kernel.method import EDGES, Method, Smoothing
-from spintens.kernel.mixture import integral_over
 from tests.kernel.naive import kernel_matrix
 from tests.kernel.patterns import KERNELS, NOTCHED, SQUARE, clustered, named
 

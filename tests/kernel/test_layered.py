@@ -8,9 +8,9 @@ from spintens.geometry.arrays import lattice_points
 from spintens.geometry.axis import Axis
 from spintens.geometry.pattern import Pattern
 from spintens.kernel.estimators import fit
+from spintens.kernel.estimators.mixture import integral_over
 from spintens.kernel.kernels import GAUSSIAN, Kernel
 from spintens.kernel.method import EDGES, Method, Smoothing
-from spintens.kernel.mixture import integral_over
 from spintens.kernel.selection import select
 from spintens.kernel.selectors.pairwise import Pairwise
 from spintens.kernel.selectors.samples import Sample, normalised

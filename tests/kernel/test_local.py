@@ -4,10 +4,9 @@ import pytest
 from benchmarks.densities import KNOWN
 from spintens.errors import UsageError
 from spintens.geometry.arrays import lattice_points
-from spintens.kernel import local
-from spintens.kernel.asymptotics import Expansion
-from spintens.kernel.estimators import fit
-from spintens.kernel.fields import Formula
+from spintens.kernel.estimators import fit, local
+from spintens.kernel.estimators.asymptotics import Expansion
+from spintens.kernel.estimators.fields import Formula
 from spintens.kernel.kernels import GAUSSIAN, Kernel
 from spintens.kernel.method import Method, Smoothing
 from spintens.kernel.selection import select

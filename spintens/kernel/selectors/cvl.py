@@ -7,12 +7,12 @@ import numpy as np
 
 from spintens.geometry.arrays import Floats
 from spintens.kernel.edge import peak
-from spintens.kernel.gridded import Accuracy
 from spintens.kernel.kernels import Kernel
 from spintens.kernel.selectors.samples import Sample
 from spintens.kernel.selectors.search import Optimum
 from spintens.kernel.sums import sum_profiles
-from spintens.kernel.targets import Scattered
+from spintens.kernel.sums.gridded import Accuracy
+from spintens.kernel.sums.targets import Scattered
 
 _FEW = 3_000  # events, over which errors do not yet average out
 _TOLERANCE = 4e-4

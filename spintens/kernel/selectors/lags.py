@@ -11,10 +11,10 @@ import numpy as np
 from spintens.geometry.arrays import Floats, extent, sum_by
 from spintens.geometry.coverage import cell_coverage
 from spintens.geometry.window import PlaneWindow
-from spintens.kernel.gridded import fft_size
-from spintens.kernel.pairs import Neighbours
-from spintens.kernel.splines import Nodes
-from spintens.kernel.targets import rows_in_box
+from spintens.kernel.sums.gridded import fft_size
+from spintens.kernel.sums.pairs import Neighbours
+from spintens.kernel.sums.splines import Nodes
+from spintens.kernel.sums.targets import rows_in_box
 
 _FEW = 2_500  # events; their criterion is jagged, and nodes would smooth its optimum away
 _WINDOW_CELLS = 256

@@ -10,13 +10,13 @@ from functools import lru_cache, partial, reduce
 import numpy as np
 
 from spintens.geometry.arrays import Floats, Ints, chunks
-from spintens.kernel.adaptive import WIDEST, widening
 from spintens.kernel.edge import between_rungs, mass_inside, peak
-from spintens.kernel.gridded import Accuracy
-from spintens.kernel.layered import mass_along
+from spintens.kernel.estimators.adaptive import WIDEST, widening
+from spintens.kernel.estimators.layered import mass_along
+from spintens.kernel.estimators.stretched import stretch
 from spintens.kernel.method import Method
 from spintens.kernel.selectors.samples import Sample
-from spintens.kernel.stretched import stretch
+from spintens.kernel.sums.gridded import Accuracy
 from spintens.parallel import in_threads
 
 # Bandwidths by name: "east", and any of "north", "third" and "pilot". The pilot is along east.

@@ -6,12 +6,12 @@ import numpy as np
 
 from spintens.geometry.arrays import Floats
 from spintens.kernel.edge import mass_inside
-from spintens.kernel.fields import KernelField
-from spintens.kernel.gridded import Accuracy
-from spintens.kernel.layered import Layered, images
-from spintens.kernel.mixture import Mixture
+from spintens.kernel.estimators.fields import KernelField
+from spintens.kernel.estimators.layered import Layered, images
+from spintens.kernel.estimators.mixture import Mixture
 from spintens.kernel.sums import sum_at
-from spintens.kernel.targets import Targets
+from spintens.kernel.sums.gridded import Accuracy
+from spintens.kernel.sums.targets import Targets
 
 WIDEST = 6.0  # times the bandwidth, so that an isolated event does not smear the map
 _EXACT_PILOT_UP_TO = 50_000

@@ -12,12 +12,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from spintens.geometry.arrays import Floats, Ints, chebyshev, extent, lagrange_basis, sum_by
-from spintens.kernel.gridded import NOISE, TERM_COST, Accuracy, convolve, plan_nodes
 from spintens.kernel.kernels import Kernel
-from spintens.kernel.pairs import Neighbours
-from spintens.kernel.splines import Nodes
-from spintens.kernel.stamps import stamped_sum
-from spintens.kernel.targets import Lattice, Scattered, Targets, rows_in_box
+from spintens.kernel.sums.gridded import NOISE, TERM_COST, Accuracy, convolve, plan_nodes
+from spintens.kernel.sums.pairs import Neighbours
+from spintens.kernel.sums.splines import Nodes
+from spintens.kernel.sums.stamps import stamped_sum
+from spintens.kernel.sums.targets import Lattice, Scattered, Targets, rows_in_box
 
 _POINT_COST, _PAIR_COST, _COMPILED_PAIR_COST = 2e-7, 5e-8, 6e-10
 _SCANLINE_COST = 1e-8
@@ -182,7 +182,7 @@ def _ways_on_lattice(
         return ways
 
     def by_scanline() -> Floats:
-        from spintens.kernel.scanlines import scanline_sum
+        from spintens.kernel.sums.scanlines import scanline_sum
 
         return scanline_sum(sources.points, sources.peaks, sources.h, xs, lattice.axes[1], gamma)
 
@@ -207,7 +207,7 @@ def _way_over_neighbours(sources: _Sources, targets: Targets, kernel: Kernel, re
     gamma, neighbours = kernel.gamma, pairs / len(points)
 
     def compiled() -> Floats:
-        from spintens.kernel.compact import compact_sum
+        from spintens.kernel.sums.compact import compact_sum
 
         sums = compact_sum(
             sources.points, sources.peaks, sources.h, points, gamma, reach, neighbours

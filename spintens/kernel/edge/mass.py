@@ -1,4 +1,4 @@
-"""The share of a kernel that lies inside the window, e(x), on the true polygon."""
+"""e(x) for any window and bandwidths, by the cheapest way."""
 
 import math
 from collections.abc import Callable
@@ -8,11 +8,11 @@ import numpy as np
 from spintens.geometry.arrays import Floats, Ints, lagrange_basis
 from spintens.geometry.sphere import RADIUS, SphereWindow
 from spintens.geometry.window import LineWindow, PlaneWindow, Window
-from spintens.kernel.blurred import Tiles, blurred, plan_blur
-from spintens.kernel.boundary import MOST_PIECES, along_boundary
-from spintens.kernel.gridded import Accuracy
+from spintens.kernel.edge.blurred import Tiles, blurred, plan_blur
+from spintens.kernel.edge.boundary import MOST_PIECES, along_boundary
 from spintens.kernel.kernels import Kernel
-from spintens.kernel.targets import Scattered, Targets
+from spintens.kernel.sums.gridded import Accuracy
+from spintens.kernel.sums.targets import Scattered, Targets
 
 _LEAST_SHARE = 1e-7  # of what a kernel could have inside; keeps quotients tame outside the window
 _SIGMAS = Accuracy.RASTER.sigmas

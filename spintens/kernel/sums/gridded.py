@@ -11,7 +11,7 @@ import numpy as np
 
 from spintens.geometry.arrays import Floats
 from spintens.kernel.kernels import Kernel
-from spintens.kernel.splines import Nodes, stencil
+from spintens.kernel.sums.splines import Nodes, stencil
 
 MOST_NODES = 4_000_000
 ORDER_LIMIT = 8

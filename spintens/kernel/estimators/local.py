@@ -13,15 +13,15 @@ from spintens.geometry.intensity import Field
 from spintens.geometry.pattern import Pattern
 from spintens.geometry.projection import polygons_of
 from spintens.geometry.window import PlaneWindow
-from spintens.kernel.adaptive import pilot_at_events, widening
 from spintens.kernel.edge import mass_at, mass_inside
-from spintens.kernel.fields import Formula, KernelIntensity
-from spintens.kernel.gridded import Accuracy
+from spintens.kernel.estimators.adaptive import pilot_at_events, widening
+from spintens.kernel.estimators.fields import Formula, KernelIntensity
+from spintens.kernel.estimators.mixture import Mixture, integral_over
+from spintens.kernel.estimators.optimal import OptimalBandwidths
 from spintens.kernel.kernels import GAUSSIAN
 from spintens.kernel.method import Method, Smoothing
-from spintens.kernel.mixture import Mixture, integral_over
-from spintens.kernel.optimal import OptimalBandwidths
-from spintens.kernel.targets import Scattered, Targets
+from spintens.kernel.sums.gridded import Accuracy
+from spintens.kernel.sums.targets import Scattered, Targets
 
 # On a map, in pilot bandwidths. Beyond these, the leading terms no longer describe the error.
 _LIMITS = {"local": np.array([0.5, 2.0]), "local-adaptive": np.array([0.4, 1.6])}

@@ -7,8 +7,8 @@ from spintens.geometry.arrays import Floats
 from spintens.geometry.intensity import Field
 from spintens.geometry.pattern import Pattern
 from spintens.geometry.window import PlaneWindow
-from spintens.kernel.fields import Formula, KernelField, KernelIntensity
-from spintens.kernel.targets import Targets
+from spintens.kernel.estimators.fields import Formula, KernelField, KernelIntensity
+from spintens.kernel.sums.targets import Targets
 
 
 def stretch(pattern: Pattern, factor: float) -> Pattern:

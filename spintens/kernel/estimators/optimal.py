@@ -9,12 +9,12 @@ import numpy as np
 from spintens.errors import DataError
 from spintens.geometry.arrays import Floats, lattice_points
 from spintens.geometry.pattern import Pattern
-from spintens.kernel.asymptotics import MARGIN, Expansion
-from spintens.kernel.gridded import Accuracy
+from spintens.kernel.estimators.asymptotics import MARGIN, Expansion
+from spintens.kernel.estimators.mixture import Mixture
 from spintens.kernel.kernels import GAUSSIAN
-from spintens.kernel.mixture import Mixture
-from spintens.kernel.splines import Nodes
-from spintens.kernel.targets import Lattice, Targets
+from spintens.kernel.sums.gridded import Accuracy
+from spintens.kernel.sums.splines import Nodes
+from spintens.kernel.sums.targets import Lattice, Targets
 from spintens.parallel import in_threads
 
 _MOST_PILOTS_ACROSS = 1_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from spintens.geometry.arrays import Floats
 from spintens.geometry.intensity import Field, Intensity
-from spintens.kernel.targets import Lattice, Scattered, Targets
+from spintens.kernel.sums.targets import Lattice, Scattered, Targets
 
 
 class KernelField(Field):

@@ -11,13 +11,13 @@ from spintens.geometry.arrays import Bools, Floats, Ints, extent, ranks, sum_by
 from spintens.geometry.intensity import Field
 from spintens.geometry.quadrature import Quadrature
 from spintens.geometry.window import PlaneWindow, Window
-from spintens.kernel.atoms import atoms
 from spintens.kernel.edge import mass_at, mass_inside, peak
-from spintens.kernel.fields import KernelField, KernelIntensity
-from spintens.kernel.gridded import Accuracy
+from spintens.kernel.estimators.atoms import atoms
+from spintens.kernel.estimators.fields import KernelField, KernelIntensity
 from spintens.kernel.kernels import Kernel
 from spintens.kernel.sums import sum_profiles
-from spintens.kernel.targets import Scattered, Targets
+from spintens.kernel.sums.gridded import Accuracy
+from spintens.kernel.sums.targets import Scattered, Targets
 
 _ATOMS = 2_000_000
 _MOST_QUADRATURE_CELLS = 450_000

@@ -10,10 +10,10 @@ from spintens.geometry.arrays import Floats, gauss_legendre, ranks
 from spintens.geometry.outline import pieces_of
 from spintens.geometry.projection import polygons_of
 from spintens.geometry.window import PlaneWindow
-from spintens.kernel.gridded import MOST_NODES, NODE_COST, Accuracy, Plan, convolve, plan_nodes
 from spintens.kernel.kernels import Kernel
-from spintens.kernel.splines import Nodes
-from spintens.kernel.targets import Scattered, Targets
+from spintens.kernel.sums.gridded import MOST_NODES, NODE_COST, Accuracy, Plan, convolve, plan_nodes
+from spintens.kernel.sums.splines import Nodes
+from spintens.kernel.sums.targets import Scattered, Targets
 
 _SIGMAS = Accuracy.RASTER.sigmas
 _CACHED_NODES = 250_000

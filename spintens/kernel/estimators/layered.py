@@ -17,12 +17,12 @@ from spintens.geometry.axis import Axis
 from spintens.geometry.intensity import Field
 from spintens.geometry.window import Window
 from spintens.kernel.edge import mass_at, mass_inside
-from spintens.kernel.fields import Formula, KernelIntensity
-from spintens.kernel.gridded import Accuracy
+from spintens.kernel.estimators.fields import Formula, KernelIntensity
+from spintens.kernel.estimators.mixture import Mixture
 from spintens.kernel.kernels import Kernel
-from spintens.kernel.mixture import Mixture
 from spintens.kernel.sums import sum_on
-from spintens.kernel.targets import Lattice, Targets
+from spintens.kernel.sums.gridded import Accuracy
+from spintens.kernel.sums.targets import Lattice, Targets
 
 _SIGMAS = Accuracy.RASTER.sigmas
 _FLOATS_AT_ONCE = 1 << 22

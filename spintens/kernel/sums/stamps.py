@@ -7,7 +7,7 @@ import numpy as np
 
 from spintens.geometry.arrays import Floats, chunks
 from spintens.kernel.kernels import Kernel
-from spintens.kernel.targets import Lattice
+from spintens.kernel.sums.targets import Lattice
 
 _TERMS_AT_ONCE = 1 << 15  # so that they stay in the processor's cache
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from spintens.geometry.arrays import Floats, Ints, extent, lattice_points
-from spintens.kernel.splines import Nodes
+from spintens.kernel.sums.splines import Nodes
 
 
 def rows_in_box(points: Floats, low: Floats, high: Floats) -> Ints:

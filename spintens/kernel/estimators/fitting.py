@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from spintens.errors import UsageError
 from spintens.geometry.pattern import Pattern
-from spintens.kernel.adaptive import AdaptiveCoverage, pilot_at_events, widening
-from spintens.kernel.fields import KernelIntensity
-from spintens.kernel.layered import Layered
-from spintens.kernel.local import LocalEstimate
+from spintens.kernel.estimators.adaptive import AdaptiveCoverage, pilot_at_events, widening
+from spintens.kernel.estimators.fields import KernelIntensity
+from spintens.kernel.estimators.layered import Layered
+from spintens.kernel.estimators.local import LocalEstimate
+from spintens.kernel.estimators.mixture import Mixture
+from spintens.kernel.estimators.stretched import Unstretched, stretch
 from spintens.kernel.method import Method, Smoothing
-from spintens.kernel.mixture import Mixture
-from spintens.kernel.stretched import Unstretched, stretch
 
 
 def fit(pattern: Pattern, method: Method, smoothing: Smoothing) -> KernelIntensity:

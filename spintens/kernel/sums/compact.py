@@ -9,10 +9,11 @@ import math
 import numba
 import numpy as np
 
-from spintens.geometry.arrays import Floats, Ints, extent
-from spintens.parallel import on_all_cores
+from spintens.geometry.arrays import Floats, Ints, chunks, extent
+from spintens.parallel import in_threads
 
 _MOST_COLUMNS = 1 << 22
+_TARGETS_AT_ONCE = 1 << 12
 
 
 def compact_sum(
@@ -51,7 +52,7 @@ def compact_sum(
         places = targets[rows]
         return _sweep(x, y, z, weights, inverse, moments, starts, columns, places, gamma, reach)
 
-    return np.concatenate(on_all_cores(some, len(targets)))
+    return np.concatenate(list(in_threads(some, list(chunks(len(targets), _TARGETS_AT_ONCE)))))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
