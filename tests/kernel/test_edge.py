@@ -5,7 +5,7 @@ from scipy.special import ndtr
 
 from spintens.geometry.window import PlaneWindow
 from spintens.kernel.edge import mass_inside
-from spintens.kernel.edge.blurred import Tiles
+from spintens.kernel.edge.blurred import blurred_nearby, crowded_tiles
 from spintens.kernel.edge.boundary import along_boundary
 from spintens.kernel.kernels import GAUSSIAN, Kernel
 from spintens.kernel.sums.gridded import Accuracy
@@ -61,6 +61,14 @@ def test_tiles_of_an_intricate_boundary_agree_with_the_integral_along_it(kernel)
     window, h = PlaneWindow(shapely.Polygon(rim)), kernel.bandwidth(0.01)
     xy = rim[:600:3] + np.random.default_rng(0).normal(0, 0.02, (200, 2))
     xy = xy[shapely.dwithin(window.shape, shapely.points(xy), 0.009)]  # in or by the window
-    tiles = Tiles(window, xy, kernel, h, Accuracy.RASTER)
-    assert tiles.tile.max() > 0
-    assert tiles.mass() == pytest.approx(along_boundary(window, xy, kernel, h), abs=1e-4)
+    tiles, _ = crowded_tiles(window, xy, kernel, h, Accuracy.RASTER, per_point=1.0)
+    assert len(tiles) > 1
+    assert sorted(np.concatenate(tiles)) == list(range(len(xy)))
+    for rows in tiles:
+        found = blurred_nearby(window, xy[rows], kernel, h, Accuracy.RASTER)
+        assert found == pytest.approx(along_boundary(window, xy[rows], kernel, h), abs=1e-4)
+    # With a crowd in one tile, the others go along the boundary.
+    crowd = np.vstack([xy, np.repeat(xy[:1], 20_000, axis=0)])
+    found = mass_inside(window, crowd, kernel, h)[: len(xy) + 1]
+    exact = along_boundary(window, crowd[: len(xy) + 1], kernel, h)
+    assert found == pytest.approx(exact, abs=1e-4)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import shapely
 
-from spintens.geometry.arrays import Floats, gauss_legendre, ranks
+from spintens.geometry.arrays import Floats, Ints, gauss_legendre, ranks
 from spintens.geometry.outline import pieces_of
 from spintens.geometry.projection import polygons_of
 from spintens.geometry.window import PlaneWindow
@@ -38,34 +38,37 @@ def plan_blur(
     return plan._replace(cost=plan.cost + _PIECE_COST * window.outline.length / plan.nodes.step)
 
 
-class Tiles:
-    """Points along a boundary, in squares that each need only their own part of the window."""
+def crowded_tiles(
+    window: PlaneWindow, xy: Floats, kernel: Kernel, h: float, accuracy: Accuracy, per_point: float
+) -> tuple[list[Ints], float]:
+    """The rows in each square where blurring costs less than so much per point, and its cost."""
+    reach = kernel.reach(_SIGMAS) * h
+    step = min(kernel.sigma(h) / 2.7, h / (accuracy.steps_per_bandwidth(kernel, 1.5) or 1))
+    side = max(_NODES_ACROSS_A_TILE * step, 2 * reach)
+    nodes = ((side + 4 * reach) / step) ** 2
+    each = 3e-3 + NODE_COST * nodes + _CLIPPING_COST * len(window.edges)
+    if nodes > MOST_NODES or per_point * len(xy) < each:
+        return [], 0.0
+    tile = ranks(*np.floor(xy / side).T)
+    order, counts = np.argsort(tile), np.bincount(tile)
+    ends = np.cumsum(counts)
+    crowded = np.flatnonzero(counts * per_point > each)
+    return [order[ends[k] - counts[k] : ends[k]] for k in crowded], each * len(crowded)
 
-    def __init__(
-        self, window: PlaneWindow, xy: Floats, kernel: Kernel, h: float, accuracy: Accuracy
-    ) -> None:
-        self.window, self.xy, self.kernel, self.h, self.accuracy = window, xy, kernel, h, accuracy
-        self.reach = kernel.reach(_SIGMAS) * h
-        step = min(kernel.sigma(h) / 2.7, h / (accuracy.steps_per_bandwidth(kernel, 1.5) or 1))
-        side = max(_NODES_ACROSS_A_TILE * step, 2 * self.reach)
-        self.tile = ranks(*np.floor(xy / side).T)
-        nodes = ((side + 4 * self.reach) / step) ** 2
-        each = 3e-3 + NODE_COST * nodes + _CLIPPING_COST * len(window.edges)
-        self.cost = each * (self.tile.max() + 1) if nodes < MOST_NODES else math.inf
 
-    def mass(self) -> Floats:
-        mass, order = np.zeros(len(self.xy)), np.argsort(self.tile)
-        for rows in np.split(order, np.flatnonzero(np.diff(self.tile[order])) + 1):
-            targets = Scattered(self.xy[rows])
-            low, high = targets.bounds
-            box = shapely.box(*low - self.reach, *high + self.reach)
-            shape = polygons_of(self.window.shape & box)
-            if not shape.is_empty:
-                part = PlaneWindow(shape)
-                plan = plan_blur(part, targets, self.kernel, self.h, self.accuracy)
-                assert plan is not None
-                mass[rows] = blurred(part, targets, self.kernel, self.h, plan)
-        return mass
+def blurred_nearby(
+    window: PlaneWindow, xy: Floats, kernel: Kernel, h: float, accuracy: Accuracy
+) -> Floats:
+    """For the points of one tile, from only the part of the window that they reach."""
+    targets, reach = Scattered(xy), kernel.reach(_SIGMAS) * h
+    low, high = targets.bounds
+    shape = polygons_of(window.shape & shapely.box(*low - reach, *high + reach))
+    if shape.is_empty:
+        return np.zeros(len(xy))
+    part = PlaneWindow(shape)
+    plan = plan_blur(part, targets, kernel, h, accuracy)
+    assert plan is not None
+    return blurred(part, targets, kernel, h, plan)
 
 
 def blurred(window: PlaneWindow, targets: Targets, kernel: Kernel, h: float, plan: Plan) -> Floats:

@@ -19,7 +19,7 @@ def along_boundary(
     window: PlaneWindow | SphereWindow, xy: Floats, kernel: Kernel, h: float
 ) -> Floats:
     """Each piece of boundary hides, within the angle that it fills, the kernel's mass beyond it."""
-    if not len(window.edges):
+    if not len(window.edges) or not len(xy):
         return np.ones(len(xy))
     lengths = edge_lengths(window.edges)
     longest = max(kernel.sigma(h), float(lengths.sum()) / MOST_PIECES)

@@ -8,7 +8,7 @@ import numpy as np
 from spintens.geometry.arrays import Floats, Ints, lagrange_basis
 from spintens.geometry.sphere import RADIUS, SphereWindow
 from spintens.geometry.window import LineWindow, PlaneWindow, Window
-from spintens.kernel.edge.blurred import Tiles, blurred, plan_blur
+from spintens.kernel.edge.blurred import blurred, blurred_nearby, crowded_tiles, plan_blur
 from spintens.kernel.edge.boundary import MOST_PIECES, along_boundary
 from spintens.kernel.kernels import Kernel
 from spintens.kernel.sums.gridded import Accuracy
@@ -92,21 +92,22 @@ def mass_at(
 def _in_polygon(
     window: PlaneWindow, targets: Targets, kernel: Kernel, h: float, accuracy: Accuracy
 ) -> Floats:
-    """On nodes, along the boundary or in tiles, whichever costs least."""
+    """On nodes all over, or else on nodes where points crowd and along the boundary elsewhere."""
     plan = plan_blur(window, targets, kernel, h, accuracy)
     if plan and plan.cost < _PIECE_COST * (targets.size + 30_000):
         return blurred(window, targets, kernel, h, plan)
     xy, reach, perimeter = targets.points, kernel.reach(_SIGMAS) * h, window.outline.length
-    is_near = window.is_near_boundary(xy, reach)
-    if not is_near.any():
-        return window.contains(xy).astype(float).reshape(targets.shape)
-    near = xy[is_near]
+    is_left = window.is_near_boundary(xy, reach)
+    near = np.flatnonzero(is_left)
     pieces = len(window.edges) + min(perimeter / kernel.sigma(h), MOST_PIECES)
     within_reach = pieces * min(max(2 * reach / perimeter, math.pi * reach**2 / window.area), 1)
-    cost = _PIECE_COST * pieces + _PAIR_COST * len(near) * within_reach
-    tiles = Tiles(window, near, kernel, h, accuracy)
-    if plan and plan.cost < min(cost, tiles.cost):
+    per_point = _PAIR_COST * within_reach
+    tiles, cost = crowded_tiles(window, xy[near], kernel, h, accuracy, per_point)
+    cost += _PIECE_COST * pieces + per_point * (len(near) - sum(map(len, tiles)))
+    if plan and plan.cost < cost:
         return blurred(window, targets, kernel, h, plan)
     mass = window.contains(xy).astype(float)
-    mass[is_near] = tiles.mass() if tiles.cost < cost else along_boundary(window, near, kernel, h)
+    for rows in (near[tile] for tile in tiles):
+        mass[rows], is_left[rows] = blurred_nearby(window, xy[rows], kernel, h, accuracy), False
+    mass[is_left] = along_boundary(window, xy[is_left], kernel, h)
     return mass.reshape(targets.shape)

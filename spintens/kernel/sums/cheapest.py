@@ -13,16 +13,18 @@ import numpy as np
 
 from spintens.geometry.arrays import Floats, Ints, chebyshev, extent, lagrange_basis, sum_by
 from spintens.kernel.kernels import Kernel
-from spintens.kernel.sums.gridded import NOISE, TERM_COST, Accuracy, convolve, plan_nodes
+from spintens.kernel.sums.gridded import NOISE, Accuracy, convolve, plan_nodes
 from spintens.kernel.sums.pairs import Neighbours
 from spintens.kernel.sums.splines import Nodes
 from spintens.kernel.sums.stamps import stamped_sum
 from spintens.kernel.sums.targets import Lattice, Scattered, Targets, rows_in_box
+from spintens.parallel import in_threads
 
 _POINT_COST, _PAIR_COST, _COMPILED_PAIR_COST = 2e-7, 5e-8, 6e-10
-_SCANLINE_COST = 1e-8
+_SCANLINE_COST, _STAMP_COST = 1.5e-8, 1e-8
 _PAIRS_WORTH_COMPILING, _TERMS_WORTH_COMPILING = 2_000_000, 10_000_000
-_HALVING_COST = 2e-3  # and as much again for each 2,000 points
+_TARGETS_WORTH_THREADS = 100_000
+_HALVING_COST = 4e-3
 
 Way = tuple[float, Callable[[], Floats]]
 
@@ -97,19 +99,29 @@ def _sum(sources: _Sources, targets: Targets, kernel: Kernel, accuracy: Accuracy
     boxes = [(sources.bounds[0] - margin, sources.bounds[1] + margin)]
     if (low >= boxes[0][0]).all() and (high < boxes[0][1]).all():
         cost, way = _cheapest(sources, targets, kernel, accuracy, reach)
-        points = len(sources.points) + targets.reading_terms(1) // (1 + 9 * len(targets.shape[1:]))
-        is_cheap = cost < _HALVING_COST * (2 + points / 2000)
-        is_linear = isinstance(targets, Lattice) and kernel.gamma in (0, 1)  # by scanline
-        if is_cheap or is_linear or (high - low).max() < 4 * margin:
+        if cost < _not_worth_halving(sources, targets, kernel) or (high - low).max() < 4 * margin:
             return way()
         is_cut = np.arange(len(low)) == np.argmax(high - low)
         middle, far = (low + high) / 2, np.full(len(low), np.inf)
         boxes = [(-far, np.where(is_cut, middle, far)), (np.where(is_cut, middle, -far), far)]
     sums = np.zeros(targets.shape)
-    for box in boxes:
+
+    def fill(box: tuple[Floats, Floats]) -> None:
         index, part = targets.crop(*box)
         sums[index] = _sum(sources, part, kernel, accuracy)
+
+    list((in_threads if targets.size > _TARGETS_WORTH_THREADS else map)(fill, boxes))
     return sums
+
+
+def _not_worth_halving(sources: _Sources, targets: Targets, kernel: Kernel) -> float:
+    """The cost below which the halves would take no less."""
+    is_lattice = isinstance(targets, Lattice)
+    if is_lattice and kernel.gamma in (0, 1):  # each half would mark the same scanlines
+        return math.inf
+    # Only a Gaussian is sure to fit on nodes, from which a lattice is cheap to read.
+    per_target = _POINT_COST * (0.2 if is_lattice and kernel.gamma is None else 2)
+    return _HALVING_COST + 2 * _POINT_COST * len(sources.points) + per_target * targets.size
 
 
 def _cheapest(
@@ -173,8 +185,7 @@ def _ways_on_lattice(
     count, crossed = len(sources.points), lattice.most_within(2 * reach)
     terms = count * math.prod(crossed)
     stamped = partial(stamped_sum, sources.points, sources.peaks, sources.h, lattice, kernel, reach)
-    per_term = TERM_COST * (1 if kernel.gamma is None else 2)
-    ways: list[Way] = [(per_term * terms + _POINT_COST * count, stamped)]
+    ways: list[Way] = [(_STAMP_COST * terms + _POINT_COST * count, stamped)]
     xs, gamma = lattice.axes[0], kernel.gamma
     if len(crossed) != 2 or gamma not in (0, 1) or terms < _TERMS_WORTH_COMPILING:
         return ways
