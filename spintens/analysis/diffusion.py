@@ -6,10 +6,10 @@ from scipy.sparse.linalg import splu
 
 from spintens.fem.assembly import stiffness
 from spintens.fem.mesh import Mesh
-from spintens.geometry.arrays import Floats, Ints, chunks
+from spintens.geometry.arrays import Floats, Ints
 
 _LEAST_HEIGHT = 1e-8  # of the highest, so that particles can cross empty land
-_MODES_AT_ONCE = 32
+_MOST_TEAMS = 64
 
 
 def arrival_probability(
@@ -29,9 +29,19 @@ def arrival_probability(
     steps = sparse.diags_array(is_free / links.sum(axis=1)) @ links
     system = (sparse.eye_array(len(mesh)) - steps).tocsc()
     factor = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    probability = np.zeros(corners.shape)
-    for modes in chunks(int(core.max()), _MODES_AT_ONCE):
-        u = factor.solve((core[:, None] - 1 == np.arange(modes.start, modes.stop)).astype(float))
-        rows = np.flatnonzero((goal > modes.start) & (goal <= modes.stop))
-        probability[rows] = u[corners[rows], goal[rows, None] - 1 - modes.start]
-    return probability.clip(0, 1)
+    team = _teams(mesh.nodes, core)
+    u = factor.solve((team[core, None] == np.arange(team.max() + 1)).astype(float))
+    return (u[corners, team[goal, None]] * (goal[:, None] > 0)).clip(0, 1)
+
+
+def _teams(nodes: Floats, core: Ints) -> Ints:
+    """By number, each core's team; -1 for no core. A team shares one solution, since a particle
+    hardly ever passes all the cores that lie between two of its members."""
+    number, member = np.unique(core, return_index=True)
+    places = nodes[member[number > 0]]
+    team = np.full(len(places) + 1, -1)
+    for k, place in enumerate(places, 1):
+        nearest = np.full(_MOST_TEAMS, np.inf)
+        np.minimum.at(nearest, team[1:k], np.linalg.norm(places[: k - 1] - place, axis=1))
+        team[k] = nearest.argmax()
+    return team

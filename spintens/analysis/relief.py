@@ -27,7 +27,8 @@ def relief(intensity: Intensity, pattern: Pattern) -> tuple[Mesh, Floats]:
     size = min(_EDGE * intensity.scale, largest)
     xy = _one_per_cell(xy, size)
     is_crowded = _in_a_crowd(intensity, xy)
-    if ignores_strays := np.count_nonzero(~is_crowded) > _MOST_STRAYS:
+    has_many_strays = np.count_nonzero(~is_crowded) > _MOST_STRAYS
+    if ignores_strays := has_many_strays and size < mesher.side(_NODES):  # or an even mesh fits
         if not is_crowded.any():
             raise _too_narrow(intensity)
         xy = xy[is_crowded]

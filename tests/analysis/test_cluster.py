@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 import shapely
+from scipy.spatial import KDTree
 
 from benchmarks.cluster_counts import found, mixture
 from benchmarks.coverage import fitter
+from spintens.analysis import diffusion
 from spintens.analysis.cluster import cluster
 from spintens.analysis.diffusion import arrival_probability
 from spintens.analysis.modes import Landscape
@@ -33,6 +35,18 @@ def test_diffusion_along_a_strip_matches_its_closed_form():
     u = [arrival_probability(mesh, np.exp(x / 25), core, nodes, 0 * core + k)[:, 0] for k in (1, 2)]
     assert u[1] == pytest.approx(np.expm1(-x / 25) / np.expm1(-4), abs=0.01)
     assert u[0] + u[1] == pytest.approx(1)
+
+
+def test_hundreds_of_cores_share_solutions_within_the_stated_error(monkeypatch):
+    mesh = Mesher(PlaneWindow(shapely.box(0, 0, 100, 100)), np.empty((0, 2))).even(1.5)
+    chosen = np.random.default_rng(0).choice(len(mesh), 400, replace=False)
+    core = np.zeros(len(mesh), int)
+    core[chosen] = 1 + np.arange(400)
+    goal = 1 + KDTree(mesh.nodes[chosen]).query(mesh.nodes)[1]
+    given = mesh, np.ones(len(mesh)), core, np.arange(len(mesh))[:, None], goal
+    shared = arrival_probability(*given)
+    monkeypatch.setattr(diffusion, "_MOST_TEAMS", 400)
+    assert 0 < np.abs(shared - arrival_probability(*given)).max() < 0.01
 
 
 @pytest.mark.parametrize("estimator", ["fem", "fixed"])
