@@ -17,7 +17,7 @@ from spintens.geometry.pattern import Pattern
 
 FOLDS = 5
 # Newton stops after a step that gains less than this: in the log-likelihood, and in J.
-_SEARCH, _FINAL = (0.1, 1e-4), (1e-3, 1e-7)
+_ROUGH, _SEARCH, _FINAL = (2.0, 1e-2), (0.1, 1e-4), (1e-3, 1e-7)
 
 
 class Sample:
@@ -109,7 +109,7 @@ class Criterion(ABC):
         if not np.array_equal(sample.capped, sample.rows.weights):
             problem = Problem(self.model, self._load(sample.rows.weights), sample.count)
         solver, path.solver = path.solver, None
-        in_all, each = _SEARCH if rough else _FINAL
+        in_all, each = _ROUGH if rough else _FINAL
         tolerance = min(in_all / sample.count, each)
         return problem, problem.solve(lengths, path.starts(lengths), solver, tolerance)[0].g
 

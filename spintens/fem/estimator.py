@@ -149,7 +149,7 @@ class _Ladder:
         if self._is_final(stage) and (lack < 2 or len(mesh) > 0.7 * budget):
             return None
         if not (is_last := lack < 4.5 or must_end):
-            lengths, largest = np.maximum(2 * lengths, mesh.spacing / 8), 2 * largest
+            lengths = np.maximum(lengths, mesh.spacing / 16)  # it cannot show where finer is due
         mesh = self.mesher.graded(mesh.nodes, lengths, largest, budget, rough=not is_last)
         return self._stage(mesh, timeline, stage, self._unsettled(stage, is_last), is_last)
 

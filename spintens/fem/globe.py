@@ -78,9 +78,8 @@ class GlobeMesher:
             shape = shapely.Polygon(hexagon) - shape
         flat, triangles = triangulate(
             Outline(shape, self._events),
+            sizes,
             lambda xy: sizes(chart.lift(xy)) * chart.scale(xy),
-            sizes.largest,
-            sizes.rough,
         )
         nodes = chart.lift(flat)
         if cap:

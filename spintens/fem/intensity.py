@@ -4,23 +4,19 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import logsumexp
 
-from spintens.fem.assembly import log_integrals, mean_of_exp
+from spintens.fem.assembly import log_integrals
 from spintens.fem.criteria import Criterion
+from spintens.fem.masses import point_masses
 from spintens.fem.mesh import Mesh
 from spintens.fem.model import Lengths
 from spintens.fem.problem import State
-from spintens.fem.refinement import feature_widths
+from spintens.fem.runs import runs_of
 from spintens.fem.threads import one_thread
-from spintens.geometry.arrays import Floats, chunks, expand, extent
+from spintens.geometry.arrays import Floats, extent
 from spintens.geometry.intensity import Field, Intensity
-from spintens.geometry.sphere import RADIUS, SphereWindow
 from spintens.geometry.window import Window
-
-_VALUES_AT_ONCE = 1 << 20
-_MOST_MASSES = 1 << 24
 
 
 class MeshField(Field):
@@ -39,7 +35,7 @@ class MeshField(Field):
     def on(self, xs: Floats, ys: Floats) -> Floats:
         if len(xs) * len(ys) < len(self.mesh):
             return super().on(xs, ys)
-        runs = self.mesh.runs(xs, ys)
+        runs = runs_of(self.mesh.plane, xs, ys)
         values = runs.interpolate(self._g)
         np.exp(values, out=values)
         if self._factor is not None:
@@ -94,9 +90,11 @@ class FemIntensity(MeshField, Intensity):
 
     @cached_property
     def widths(self) -> Floats:
-        """Of its narrowest features at each node."""
-        peak = (self.problem.model.timeline.values @ self.coefficients).max(axis=0)
-        return feature_widths(self.problem.model, self.lengths.space, peak)
+        """The smoothing acts like a kernel this wide at each node: less where events are many."""
+        model = self.problem.model
+        peak = (model.timeline.values @ self.coefficients).max(axis=0)
+        relative = np.clip(peak + np.log(model.area), -60, 60)
+        return self.lengths.space * model.operator.stretch * np.exp(-relative / 4)
 
     @cached_property
     def scale(self) -> float:
@@ -125,43 +123,9 @@ class FemIntensity(MeshField, Intensity):
 
     def split(self, finest: float) -> tuple[Field | None, Iterator[tuple[Floats, Floats]]]:
         """The share that goes to point masses rises from 0 to 1 as features narrow to `finest`."""
-        narrow = np.clip(2 - self.widths / finest, 0, 1)
         if self.widths.min() >= finest:
             return self, iter(())
-        return MeshField(self.mesh, self._g, 1 - narrow), self._masses(narrow, finest)
-
-    def _masses(self, share: Floats, finest: float) -> Iterator[tuple[Floats, Floats]]:
-        """Each triangle is cut into like ones, whose exact integrals go to their centres."""
-        mesh, g = self.mesh, np.atleast_2d(self._g)
-        triangles = np.flatnonzero(share[mesh.triangles].any(axis=1))
-        cuts = 4 * mesh.side_lengths[triangles].max(axis=1) / finest
-        cuts /= max(np.sqrt((cuts**2).sum() * len(g) / _MOST_MASSES), 1)
-        cuts = np.ceil(cuts.clip(2, 256)).astype(np.intp)
-        for count in np.unique(cuts):
-            pieces, chosen = _pieces(count), triangles[cuts == count]
-            centres = pieces.mean(axis=1)
-            for part in chunks(len(chosen), max(_VALUES_AT_ONCE // (len(g) * count**2), 1)):
-                nodes = mesh.triangles[chosen[part]]
-                means = mean_of_exp(np.tensordot(g[:, nodes], pieces, (2, 2)))
-                areas = mesh.areas[chosen[part], None] / count**2 * (share[nodes] @ centres.T)
-                points = (centres @ mesh.nodes[nodes]).reshape(areas.size, -1)
-                yield self._in_window(points), self._shaped((means * areas).reshape(len(g), -1))
-
-    def _in_window(self, points: Floats) -> Floats:
-        """The mesh strays a little over the true boundary: move what is out to the nearest in."""
-        if isinstance(self.window, SphereWindow):
-            points = points * RADIUS / np.linalg.norm(points, axis=1, keepdims=True)
-        outside = ~self.window.contains(points)
-        if outside.any() and not outside.all():
-            tree = KDTree(points[~outside], balanced_tree=False)
-            points[outside] = tree.data[tree.query(points[outside])[1]]
-        return points
-
-
-def _pieces(count: int) -> Floats:
-    """The barycentric corners of count² like triangles that tile a triangle."""
-    origins = np.column_stack(expand(count - np.arange(count)))
-    upright = origins[:, None] + [[0, 0], [1, 0], [0, 1]]
-    inverted = origins[origins.sum(axis=1) < count - 1, None] + [[1, 1], [1, 0], [0, 1]]
-    corners = np.vstack([upright, inverted]) / count
-    return np.concatenate([1 - corners.sum(axis=2, keepdims=True), corners], axis=2)
+        narrow = np.clip(2 - self.widths / finest, 0, 1)
+        masses = point_masses(self.mesh, self.window, np.atleast_2d(self._g), narrow, finest)
+        wide = MeshField(self.mesh, self._g, 1 - narrow)
+        return wide, ((xy, self._shaped(events)) for xy, events in masses)

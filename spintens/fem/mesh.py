@@ -9,7 +9,6 @@ from scipy.sparse.csgraph import connected_components
 
 from spintens.errors import DataError
 from spintens.fem.locate import Nearest, PlaneLocator
-from spintens.fem.runs import Runs
 from spintens.geometry.arrays import Bools, Floats, Ints, sum_by
 
 MAX_NODES = 400_000
@@ -125,13 +124,6 @@ class Mesh:
         starts = np.arange(0, weights.size + 1, 3)
         entries = (weights.ravel(), self.triangles[triangle].ravel(), starts)
         return sparse.csr_array(entries, shape=(len(points), len(self)))
-
-    def runs(self, xs: Floats, ys: Floats) -> Runs:
-        """The last are kept, for the other groups' maps on the same lattice."""
-        last = self.__dict__.get("_runs")
-        if last is None or not (np.array_equal(last.xs, xs) and np.array_equal(last.ys, ys)):
-            last = self.__dict__["_runs"] = Runs(self.plane, xs, ys)
-        return last
 
     @cached_property
     def plane(self) -> PlaneLocator:

@@ -3,6 +3,8 @@
 The work is bounded by the sizes asked for: nothing is refined until some quality is reached.
 """
 
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,34 +19,44 @@ from spintens.geometry.coverage import boundary_edges
 from spintens.geometry.window import PlaneWindow
 
 NODES_PER_SQUARE = 2 / 3**0.5  # of a lattice, in a square whose side is an edge's length
-_GRADE, _ROUGH_GRADE = 0.35, 0.7  # how fast edges may lengthen with distance
+_STEEPEST = 0.7  # grade
 _CLEARANCE = 0.55  # between the lattice and the boundary, in edges
 _SIXTH_TURN = np.exp(1j * np.pi / 3)
 _NEIGHBOURS = np.array([[1, 0], [0, 1], [-1, 1], [-1, 0], [0, -1], [1, -1]])
 
 
+@dataclass(frozen=True, eq=False)
 class Sizes:
-    """The edge length wanted at each place: `largest`, but less at and around the given places."""
+    """The edge length wanted at each place: `largest`, but less at and around `places`.
 
-    def __init__(
-        self,
-        largest: float,
-        places: Floats | None = None,
-        lengths: Floats | None = None,
-        rough: bool = False,
-    ) -> None:
-        self.largest, self.rough, self._tree = largest, rough, None
-        self._grade = _ROUGH_GRADE if rough else _GRADE
-        if places is not None and lengths is not None and (lengths < largest).any():
-            # Lifted by its length, the nearest place has the least √(length² + (grade·distance)²).
-            self._tree = KDTree(np.column_stack([places, lengths / self._grade])[lengths < largest])
+    A rough mesh only starts the fit on the next, so it need not keep narrow channels open.
+    """
+
+    largest: float
+    places: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    lengths: Floats = field(default_factory=lambda: np.empty(0))
+    grade: float = 0.35  # how fast edges may lengthen with distance
+    rough: bool = False
+    most: float = np.inf  # inner nodes; the finest edges are left longer rather than pass it
 
     def __call__(self, points: Floats) -> Floats:
-        if self._tree is None:
+        if not self._tree.n:
             return np.full(len(points), self.largest)
         lifted = np.column_stack([points, np.zeros(len(points))])
-        distance = self._tree.query(lifted, distance_upper_bound=self.largest / self._grade)[0]
-        return np.minimum(self._grade * distance, self.largest)
+        distance = self._tree.query(lifted, distance_upper_bound=self.largest / self.grade)[0]
+        return np.minimum(self.grade * distance, self.largest)
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        """Lifted by its length, the nearest place has the least √(length² + (grade·distance)²)."""
+        lifted = np.column_stack([self.places, self.lengths / self.grade])
+        return KDTree(lifted[self.lengths < self.largest], balanced_tree=False)
+
+    def coarser(self, factor: float) -> "Sizes":
+        grade = min(factor * self.grade, _STEEPEST)
+        return replace(
+            self, largest=factor * self.largest, lengths=factor * self.lengths, grade=grade
+        )
 
 
 class PlaneMesher:
@@ -57,18 +69,16 @@ class PlaneMesher:
         self.perimeter = float(shape.length)
 
     def mesh(self, sizes: Sizes) -> Mesh:
-        nodes, triangles = triangulate(
-            self.outline, lambda xy: sizes(xy + self.origin), sizes.largest, sizes.rough
-        )
+        nodes, triangles = triangulate(self.outline, sizes, lambda xy: sizes(xy + self.origin))
         return Mesh.cleaned(nodes + self.origin, triangles)
 
 
-def triangulate(outline: Outline, size_at: SizeAt, step: float, rough: bool) -> tuple[Floats, Ints]:
-    """The constrained Delaunay triangulation. One of the lattice's levels has edges of `step`."""
-    shape = outline.simplified(size_at, rough)
+def triangulate(outline: Outline, sizes: Sizes, size_at: SizeAt) -> tuple[Floats, Ints]:
+    """The constrained Delaunay triangulation. `size_at` is `sizes` in the outline's coordinates."""
+    shape = outline.simplified(size_at, sizes.rough)
     edges = boundary_edges(shape)
     rim, ends = np.unique(edges.reshape(-1, 2).view(complex), return_inverse=True)
-    nodes = np.concatenate([rim, _lattice(shape, edges, size_at, step)])
+    nodes = np.concatenate([rim, _lattice(shape, edges, sizes, size_at)])
     delaunay: Any = cdt.Triangulation(
         cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.NOT_ALLOWED, 0.0
     )
@@ -82,25 +92,29 @@ def _as_xy(z: np.ndarray) -> Floats:
     return z.view(float).reshape(-1, 2)
 
 
-def _lattice(shape: shapely.Geometry, edges: Floats, size_at: SizeAt, step: float) -> np.ndarray:
+def _lattice(shape: shapely.Geometry, edges: Floats, sizes: Sizes, size_at: SizeAt) -> np.ndarray:
     """Inner nodes, as complex numbers. Each level adds the centres of the last one's triangles."""
     shapely.prepare(shape)
     shore = KDTree(np.vstack([edges[:, 0], edges.mean(axis=1)]))
     low, high = np.reshape(shape.bounds, (2, 2)) @ [1, 1j]
+    step = sizes.largest  # one of the levels has such edges
     levels = max(int(np.ceil(np.log(abs(high - low) / step) / np.log(np.sqrt(3)))), 0)
     unit = step * (1 + _SIXTH_TURN) ** levels
     whole, is_new = np.zeros((1, 2), np.int64), np.ones(1, bool)  # multiples of two unit vectors
-    nodes = []
+    nodes = np.empty(0, complex)
     while len(whole):
         z = (low + high) / 2 + unit * (whole[:, 0] + _SIXTH_TURN * whole[:, 1])
         size, inside = size_at(_as_xy(z)), shapely.contains_xy(shape, z.real, z.imag)
         reach = max(abs(unit), _CLEARANCE * size.max())
         to_shore = shore.query(_as_xy(z), distance_upper_bound=reach)[0]
-        nodes.append(z[is_new & inside & (to_shore > _CLEARANCE * size)])
+        level = z[is_new & inside & (to_shore > _CLEARANCE * size)]
+        if len(nodes) + len(level) > sizes.most:
+            break
+        nodes = np.append(nodes, level)
         a, b = whole[(size < abs(unit) / 3**0.25) & (inside | (to_shore < abs(unit)))].T
         parents, unit = np.column_stack([a - b, a + 2 * b]), unit / (1 + _SIXTH_TURN)
         children = (parents[:, None] + _NEIGHBOURS).reshape(-1, 2)
         children = children[np.unique(children @ [1 << 32, 1], return_index=True)[1]]
         whole = np.vstack([parents, children])
         is_new = np.arange(len(whole)) >= len(parents)
-    return np.concatenate(nodes)
+    return nodes

@@ -1,12 +1,13 @@
 """Meshes that follow the estimate: fine where its features are narrow, within a budget."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spintens.errors import DataError, UsageError
 from spintens.fem.globe import GlobeMesher
 from spintens.fem.mesh import MAX_NODES, Mesh
 from spintens.fem.meshing import NODES_PER_SQUARE, PlaneMesher, Sizes
-from spintens.fem.model import Model
 from spintens.geometry.arrays import Floats
 from spintens.geometry.sphere import RADIUS, SphereWindow
 from spintens.geometry.window import PlaneWindow, Window
@@ -17,17 +18,8 @@ _PER_WIDTH = 0.7  # an edge's length, in local smoothing lengths
 _WIDEST_ON_GLOBE = np.radians(4) * RADIUS  # flat triangles then lack 0.06% of the area
 
 
-def feature_widths(model: Model, length: float, log_density: Floats) -> Floats:
-    """The smoothing acts like a kernel of this width at each node: less where events are many."""
-    relative = np.clip(log_density + np.log(model.area), -60, 60)
-    return length * model.operator.stretch * np.exp(-relative / 4)
-
-
 class Mesher:
-    """Meshes of one window, in the plane or on the sphere.
-
-    A rough one only starts the fit on the next, so it need not keep narrow channels open.
-    """
+    """Meshes of one window, in the plane or on the sphere."""
 
     def __init__(self, window: Window, events: Floats) -> None:
         self.window, self._meshes = window, _mesher_of(window, events)
@@ -56,13 +48,14 @@ class Mesher:
     def graded(
         self, places: Floats, lengths: Floats, largest: float, budget: int, rough: bool = False
     ) -> Mesh:
+        """With about these edge lengths at and around the places; a rough one, twice those."""
         lengths = np.maximum(lengths, 1e-7 * self.window.diameter)
-        mesh = self._meshes.mesh(Sizes(largest, places, lengths, rough))
-        for _ in range(3):  # the grading and the shores take nodes too
+        sizes, factor = Sizes(largest, places, lengths, rough=rough), 2.0 if rough else 1.0
+        for most in (4, 4, 4, 1):  # the grading and the shores take nodes too
+            mesh = self._meshes.mesh(replace(sizes.coarser(factor), most=most * budget))
             if len(mesh) < 1.2 * budget:
                 break
-            lengths, largest = (np.sqrt(len(mesh) / budget) * size for size in (lengths, largest))
-            mesh = self._meshes.mesh(Sizes(largest, places, lengths, rough))
+            factor *= np.sqrt(len(mesh) / budget)
         return mesh
 
     def wanted(self, mesh: Mesh, widths: Floats, budget: int) -> tuple[Floats, float, bool]:

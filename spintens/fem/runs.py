@@ -3,17 +3,29 @@
 Along a row within a triangle it is a straight line, so no point has to be searched for.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from spintens.fem.locate import PlaneLocator
 from spintens.geometry.arrays import Floats, Ints, expand
 
 
+def runs_of(plane: PlaneLocator, xs: Floats, ys: Floats) -> "Runs":
+    """The last are kept, for the other groups' maps on the same mesh and lattice."""
+    return _kept(plane, tuple(xs.tolist()), tuple(ys.tolist()))
+
+
+@lru_cache(maxsize=1)
+def _kept(plane: PlaneLocator, xs: tuple[float, ...], ys: tuple[float, ...]) -> "Runs":
+    return Runs(plane, np.array(xs), np.array(ys))
+
+
 class Runs:
     """The lattice's rows, cut into stretches that each lie in one triangle or off the mesh."""
 
     def __init__(self, plane: PlaneLocator, xs: Floats, ys: Floats) -> None:
-        self.xs, self.ys = xs, ys
+        self._shape = len(ys), len(xs)
         triangle, start, stop = _crossings(plane.corners, xs, ys)
         row, column = np.divmod(start, len(xs))
         weights = plane.weights(triangle, xs[column], ys[row])
@@ -34,7 +46,7 @@ class Runs:
 
     def interpolate(self, at_nodes: Floats) -> Floats:
         """Leading dimensions are kept."""
-        values = np.empty((*at_nodes.shape[:-1], len(self.ys), len(self.xs)))
+        values = np.empty((*at_nodes.shape[:-1], *self._shape))
         for known, found in zip(
             np.atleast_2d(at_nodes), values.reshape(-1, len(self._offsets)), strict=True
         ):

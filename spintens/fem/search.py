@@ -22,6 +22,7 @@ def minimum(
             tried[x] = function(x)
 
     if start is not None:
+        visit(start + step)  # in one direction, each fit is near the last
         visit(start)
     else:
         for x in np.linspace(high, low, int(np.ceil((high - low) / _STRIDE)) + 1):

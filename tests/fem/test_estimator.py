@@ -7,9 +7,12 @@ import shapely
 from spintens.errors import DataError, UsageError
 from spintens.fem.criteria import MarginalLikelihood, Sample
 from spintens.fem.estimator import Options, choose, fit
+from spintens.fem.intensity import MeshField
+from spintens.fem.masses import point_masses
 from spintens.fem.mesh import Mesh
 from spintens.fem.model import Lengths
 from spintens.fem.operator import Operator, anisotropic
+from spintens.fem.refinement import Mesher
 from spintens.geometry.arrays import lattice_points
 from spintens.geometry.intensity import Field
 from spintens.geometry.pattern import Pattern
@@ -63,6 +66,18 @@ def test_a_lattice_has_the_values_of_its_points(default):
     assert default.at(np.empty((0, 2))).shape == (0,)
 
 
+@pytest.mark.parametrize("west", [-700, 100, 2000])
+def test_so_has_one_over_a_hole_and_an_island_with_steps_and_a_factor(west):
+    shape = shapely.Point(0, 0).buffer(500) - shapely.box(0, 0, 200, 90) | shapely.box(
+        600, 0, 700, 80
+    )
+    mesh = Mesher(PlaneWindow(shape), np.empty((0, 2))).even(60)
+    field = MeshField(mesh, *np.random.default_rng(0).random((2, 3, len(mesh))))
+    for xs in (west + np.linspace(0, 40, 300) ** 2, west + np.arange(50.0)):
+        ys = np.linspace(-601, 300, 90)
+        assert field.on(xs, ys).reshape(3, -1) == pytest.approx(field.at(lattice_points(xs, ys)))
+
+
 @pytest.mark.parametrize("finest", [1, 30, 500])
 def test_split_loses_no_events(default, finest):
     wide, batches = default.split(finest)
@@ -70,6 +85,14 @@ def test_split_loses_no_events(default, finest):
     assert bool(masses) == (finest > 1) and all(SPOT.window.contains(xy).all() for xy, _ in masses)
     total = wide.on(CENTRES, CENTRES).sum() * 25 + sum(events.sum() for _, events in masses)
     assert total == pytest.approx(600, rel=1e-3)
+
+
+def test_point_masses_of_a_mesh_that_strays_over_the_shore_stay_near_and_in_the_window():
+    mesh, window = grid_mesh(10), PlaneWindow(shapely.box(0, 0, 1000, 900))
+    share = (np.abs(mesh.nodes - [500, 1000]).sum(axis=1) == 0) * 1.0
+    [(xy, events)] = point_masses(mesh, window, np.zeros((1, len(mesh))), share, 100)
+    assert window.contains(xy).all() and np.abs(xy - [500, 900]).max() < 150
+    assert events.sum() == pytest.approx(share @ mesh.masses)
 
 
 def grid_mesh(cells):

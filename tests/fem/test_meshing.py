@@ -67,6 +67,12 @@ def test_a_graded_mesh_is_fine_only_where_asked():
     assert len(mesh) < 1000
 
 
+def test_a_graded_mesh_keeps_its_budget_around_many_lone_places():
+    places = np.random.default_rng(0).uniform(0, 1000, (5000, 2))
+    mesh = Mesher(PlaneWindow(SQUARE), NO_EVENTS).graded(places, np.full(5000, 0.01), 100, 2000)
+    assert len(mesh) < 1.3 * 2000 and mesh.area == pytest.approx(1e6)
+
+
 def test_parts_that_touch_at_a_corner_stay_apart():
     mesh = meshed(SQUARE | shapely.box(1000, 1000, 1500, 1500), 100)
     assert np.bincount(mesh.part, mesh.masses) == pytest.approx([1e6, 0.25e6])
