@@ -7,6 +7,7 @@ estimates. Only the bandwidth is chosen on a sample, as `auto` would choose it a
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import methodcaller
 from typing import NoReturn, Unpack
 
 import numpy as np
@@ -30,7 +31,6 @@ from spintens.io.read.placing import Placer
 
 BATCHES_FROM = 3_000_000  # rows
 _FITTED_AT_ONCE = 1_000_000
-_REACH = 7  # in σ, beyond which a Gaussian is under 1e-10 of its peak
 
 
 def read_any_size(
@@ -67,7 +67,7 @@ class BatchedFit(Fit):
         for label, of_sample in self.intensities.items():
             choice = self.choices[label]
             if shares[label] < 1:  # or else the sample is all the events, merged
-                reach = choose.method.kernel.reach(_REACH) * np.max(choice.keys["bandwidth"])
+                reach = choose.method.kernel.reach() * np.max(choice.keys["bandwidth"])
                 batches = _Batches(events.placer, label, choice.fit, reach)
                 self.intensities[label] = _SumOfBatches(events, batches, of_sample)
 
@@ -115,15 +115,11 @@ class _Batches:
     def total(self, part: Part) -> float:
         return sum(estimate.total for estimate in self.estimates(part))
 
-    def values(self, places: tuple[Floats, ...], finest: float, part: Part) -> Floats | float:
-        columns = places[0].T if len(places) == 1 else places
-        box = np.transpose([(column.min(), column.max()) for column in columns])
+    def values(
+        self, ask: Callable[[Field], Floats], box: Floats, finest: float, part: Part
+    ) -> Floats | float:
         fields = (one.split(finest)[0] if finest else one for one in self.estimates(part, box))
-        return sum(_sample(field, places) for field in fields if field is not None)
-
-
-def _sample(field: Field, places: tuple[Floats, ...]) -> Floats:
-    return field.at(*places) if len(places) == 1 else field.on(*places)
+        return sum(ask(field) for field in fields if field is not None)
 
 
 def _joined(patterns: list[Pattern]) -> Pattern:
@@ -148,15 +144,18 @@ class _SumOfBatches(Intensity):
         self.window, self.axis = self.like.window, self.like.axis
 
     def at(self, xy: Floats) -> Floats:
-        return self._sum((xy,), (len(xy),))
+        return self._sum(methodcaller("at", xy), xy.T, (len(xy),))
 
     def on(self, xs: Floats, ys: Floats) -> Floats:
-        return self._sum((xs, ys), (len(ys), len(xs)))
+        return self._sum(methodcaller("on", xs, ys), (xs, ys), (len(ys), len(xs)))
 
-    def _sum(self, places: tuple[Floats, ...], shape: tuple[int, ...]) -> Floats:
+    def _sum(
+        self, ask: Callable[[Field], Floats], coordinates: Iterable[Floats], shape: tuple[int, ...]
+    ) -> Floats:
         total = np.zeros(shape if self.axis is None else (len(self.axis.labels), *shape))
         if total.size:
-            job = partial(self.batches.values, places, self.finest)
+            box = np.transpose([(along.min(), along.max()) for along in coordinates])
+            job = partial(self.batches.values, ask, box, self.finest)
             for values in self.events.parts.map(job, "Adding up the batches"):
                 total += values
         return total

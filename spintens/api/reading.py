@@ -1,6 +1,5 @@
 """What every function takes as its events. The options are those of the command line."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
@@ -11,12 +10,12 @@ from shapely import Geometry
 from spintens.api.keywords import checking_keywords
 from spintens.errors import UsageError
 from spintens.io.read import Events, Source, read_events
+from spintens.io.write.outputs import PathLike
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
     from pandas import DataFrame
 
-PathLike: TypeAlias = str | os.PathLike[str]
 Length: TypeAlias = str | float  # "2km", or a bare number where that cannot be misread
 Column: TypeAlias = str | ArrayLike  # a field's name, or a value for each point in memory
 Points: TypeAlias = "PathLike | DataFrame | ArrayLike | Events"

@@ -22,8 +22,8 @@ from spintens.geometry.intensity import Field
 from spintens.geometry.projection import WGS84, polygons_of, project
 from spintens.geometry.sphere import SphereWindow
 from spintens.geometry.window import PlaneWindow, Window
+from spintens.io.write.outputs import PathLike
 
-PathLike = str | os.PathLike[str]
 KIND_TAG = "SPINTENS_KIND"  # of a band that we wrote
 MOST_PIXELS_READ = 250_000_000
 

@@ -65,12 +65,13 @@ def present(column: pa.Array) -> Bools:
     return _bits(column, 0) if column.null_count else np.ones(len(column), bool)
 
 
-def floats(column: pa.Array) -> Floats:
+def floats(column: pa.ChunkedArray | pa.Array) -> Floats:
     """NaN for null. The result may be a read-only view."""
     if is_text(column):  # a reader casts without pyarrow.compute, which is slow to load
         reader = pa.table([column], [""]).to_reader().cast(pa.schema({"": pa.float64()}))
-        column = flat(reader.read_all()[0])
-    elif column.type != pa.float64():
+        column = reader.read_all()[0]
+    column = flat(column)
+    if column.type != pa.float64():
         column = column.cast(pa.float64(), safe=False)
     if column.null_count == len(column):
         return np.full(len(column), np.nan)

@@ -65,7 +65,7 @@ def check_projected(
     xy: Floats, given: CRS, stated: CRS | None, area: Outline | None, name: str
 ) -> None:
     """People give --src-crs the CRS that they want, and not the one that they have."""
-    if stated is not None and not stated.is_geographic:
+    if (stated is not None and not stated.is_geographic) or _off_the_globe(some_of(xy)).all():
         return
     wrong, blank = _off_the_globe(xy), _at_origin(xy)
     if wrong.sum() >= (~blank).sum() / 2:

@@ -50,11 +50,11 @@ class Locator:
         self, table: pa.Table, name: str, first_row: int, with_z: bool = False
     ) -> tuple[Floats, Ints | None]:
         """As `points_in`."""
-        columns = [flat(table[column]) for column in self.columns]
-        if len(columns) == 1:
-            return points_in(columns[0], name, with_z)
+        if len(self.columns) == 1:
+            return points_in(flat(table[self.columns[0]]), name, with_z)
         with suppress(pa.ArrowException):  # they are all plain numbers, as a rule
-            return np.column_stack([floats(column) for column in columns]), None
+            return np.column_stack([floats(table[field]) for field in self.columns]), None
+        columns = [flat(table[field]) for field in self.columns]
         mark = self.decimal_mark(table)
         read = [_coordinates(column, mark) for column in columns]
         for field, column, (_, unreadable), (partner, _) in zip(
