@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from spintens.errors import DataError
 from spintens.fem.intensity import FemIntensity
 from spintens.fem.mesh import Mesh
-from spintens.fem.refinement import Mesher
+from spintens.fem.meshing.mesher import Mesher
 from spintens.geometry.arrays import Bools, Floats, ranks
 from spintens.geometry.intensity import Intensity
 from spintens.geometry.pattern import Pattern

@@ -9,6 +9,7 @@ from spintens.api.delivery import Products
 from spintens.api.fem_choice import FemChooser, Numbers
 from spintens.api.fem_delivery import FemDelivery
 from spintens.api.fit import Fit
+from spintens.api.keywords import checking_keywords
 from spintens.api.reading import Length, PathLike, Points, TimedReading, WindowLike, read
 from spintens.api.refusal import refuse
 from spintens.api.report import Report
@@ -27,6 +28,7 @@ MeshLike: TypeAlias = "PathLike | GeoDataFrame | Mesh"
 class FemFit(Fit):
     """Each of its intensities also has `.mesh`, and `.log_density` at the mesh's nodes."""
 
+    @checking_keywords
     def write(
         self,
         output: PathLike | None = None,
@@ -35,11 +37,11 @@ class FemFit(Fit):
         **products: Unpack[Products],
     ) -> Report:
         """Write what the command would, all of it or none, and return the report."""
-        return FemDelivery(self.events, self.inputs, save_mesh, output=output, **products).make(
-            self
-        )
+        delivery = FemDelivery(self.events, self.inputs, save_mesh, output=output, **products)
+        return delivery.make(self)
 
 
+@checking_keywords
 def fem_density(
     points: Points,
     window: "WindowLike | None" = None,

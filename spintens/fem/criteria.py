@@ -6,58 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from spintens.errors import DataError
 from spintens.fem.assembly import log_integrals
 from spintens.fem.model import Lengths, Model
-from spintens.fem.newton import Solver
 from spintens.fem.problem import Problem, State
-from spintens.fem.rhythm import rhythm
-from spintens.geometry.arrays import Floats, Ints
-from spintens.geometry.pattern import Pattern
+from spintens.fem.sample import Sample
+from spintens.fem.solver.newton import Solver
+from spintens.geometry.arrays import Floats
 
-FOLDS = 5
 # Newton stops after a step that gains less than this: in the log-likelihood, and in J.
 _ROUGH, _SEARCH, _FINAL = (2.0, 1e-2), (0.1, 1e-4), (1e-3, 1e-7)
-
-
-class Sample:
-    """A pattern, with the weights and the size that the choice of smoothing takes it to have."""
-
-    def __init__(self, pattern: Pattern) -> None:
-        self.rows = pattern.merged
-        self.capped = self.rows.capped().weights
-        held = np.bincount(self.rows.location, self.capped / self.capped.sum())
-        self.count = 1 / float(held @ held)  # so that a repeated address is not more evidence
-
-    @cached_property
-    def rhythm(self) -> tuple[Floats, Floats]:
-        return rhythm(self.rows, self.capped, self.count)
-
-    def least_length(self, area: float) -> float:
-        """Below this each event is a spike of its own, where the Laplace approximation fails.
-
-        A lone event's spike is ℓ² √(8 n / |W|) wide: here, a tenth of the way to its neighbour.
-        """
-        places, spacing = self.rows.pooled, area**0.5
-        if len(places) > 1:
-            sample = places.xy[:: -(-len(places) // 5000)]
-            spacing = np.median(places.tree.query(sample, k=2)[0][:, 1])
-        return float((spacing / 10) ** 0.5 * (area / (8 * self.count)) ** 0.25)
-
-    def folds(self, seed: int) -> Ints:
-        """Each row's. A replicate is in one fold, but for locations that it shares with others."""
-        rng, rows = np.random.default_rng(seed), self.rows
-        unit = rows.location
-        if rows.replicate is not None and len(np.unique(rows.replicate)) > 1:
-            order = rng.permutation(len(rows))
-            member = order[np.unique(unit[order], return_index=True)[1]]
-            unit = np.unique(rows.replicate[member], return_inverse=True)[1][unit]
-        if unit.max() < 1:
-            raise DataError(
-                "Cross-validation needs events at two places or more, and these are all at one. "
-                "Leave out --selector, or give --smoothing."
-            )
-        return (rng.permutation(unit.max() + 1) % FOLDS)[unit]
 
 
 class Path:

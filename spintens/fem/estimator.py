@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spintens.errors import DataError, UsageError
-from spintens.fem.criteria import CRITERIA, MarginalLikelihood, Sample
+from spintens.fem.criteria import CRITERIA, MarginalLikelihood
 from spintens.fem.intensity import FemIntensity
 from spintens.fem.mesh import Mesh
+from spintens.fem.meshing.mesher import NODE_BUDGET, Mesher
 from spintens.fem.model import Lengths, Model
 from spintens.fem.operator import Operator
-from spintens.fem.refinement import NODE_BUDGET, Mesher
+from spintens.fem.sample import Sample
+from spintens.fem.solver.threads import one_thread
 from spintens.fem.stage import MANY_GROUPS, Stage
 from spintens.fem.surface import Surface
-from spintens.fem.threads import one_thread
 from spintens.fem.timeline import Timeline
 from spintens.geometry.pattern import Pattern
 from spintens.geometry.window import Window

@@ -13,7 +13,7 @@ from spintens.fem.mesh import Mesh
 from spintens.fem.model import Lengths
 from spintens.fem.problem import State
 from spintens.fem.runs import runs_of
-from spintens.fem.threads import one_thread
+from spintens.fem.solver.threads import one_thread
 from spintens.geometry.arrays import Floats, extent
 from spintens.geometry.intensity import Field, Intensity
 from spintens.geometry.window import Window

@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from spintens.errors import DataError
-from spintens.fem.locate import Nearest, PlaneLocator
+from spintens.fem.locate import PlaneLocator
+from spintens.fem.nearest import Nearest
 from spintens.geometry.arrays import Bools, Floats, Ints, sum_by
 
 MAX_NODES = 400_000

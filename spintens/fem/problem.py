@@ -8,8 +8,9 @@ from scipy.spatial import KDTree
 from scipy.special import xlogy
 
 from spintens.fem.mesh import Mesh
-from spintens.fem.model import Factor, Lengths, Model, Penalty
-from spintens.fem.newton import NotConverged, Solver, minimise
+from spintens.fem.model import Lengths, Model
+from spintens.fem.penalty import Factor, Penalty
+from spintens.fem.solver.newton import NotConverged, Solver, minimise
 from spintens.geometry.arrays import Floats, sum_by
 
 _ENOUGH_EVENTS = 5  # for a part of the window to have an intensity of its own

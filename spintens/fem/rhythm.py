@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from spintens.fem.newton import minimise
 from spintens.fem.search import minimum
+from spintens.fem.solver.newton import minimise
 from spintens.fem.timeline import Timeline
 from spintens.geometry.arrays import Floats
 from spintens.geometry.pattern import Pattern

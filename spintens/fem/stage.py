@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from spintens.errors import UsageError
-from spintens.fem.criteria import Criterion, Sample
+from spintens.fem.criteria import Criterion
 from spintens.fem.intensity import FemIntensity
 from spintens.fem.model import Lengths
+from spintens.fem.sample import Sample
 from spintens.fem.search import minimum
 from spintens.geometry.arrays import Floats
 from spintens.geometry.window import Window
@@ -106,7 +107,7 @@ class Stage:
         if length < (least := limits[what] / self._stretch):
             raise UsageError(
                 f"A smoothing length of {length:.3g} is too fine for {what}. "
-                f"Give {1.1 * least:.2g} or more, or leave it out."
+                f"Give {float(f'{1.1 * least:.2g}'):g} or more, or leave it out."
             )
         low, high = self._range("space")
         return float(np.clip(length, 0 if self.is_last else low, 1e3 * high))  # then it is flat

@@ -9,7 +9,7 @@ from spintens.analysis import diffusion
 from spintens.analysis.cluster import cluster
 from spintens.analysis.diffusion import arrival_probability
 from spintens.analysis.modes import Landscape
-from spintens.fem.refinement import Mesher
+from spintens.fem.meshing.mesher import Mesher
 from spintens.geometry.pattern import Pattern
 from spintens.geometry.window import PlaneWindow
 from spintens.kernel.estimators import fit

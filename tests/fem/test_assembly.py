@@ -6,7 +6,8 @@ from skfem.helpers import dot, grad
 
 from spintens.fem import assembly
 from spintens.fem.mesh import Mesh
-from spintens.fem.meshing import PlaneMesher, Sizes
+from spintens.fem.meshing.plane import PlaneMesher
+from spintens.fem.meshing.sizes import Sizes
 from spintens.geometry.window import PlaneWindow
 
 RING = PlaneWindow(shapely.Point(0, 0).buffer(5) - shapely.box(0, 0, 2, 1))

@@ -5,14 +5,15 @@ import pytest
 import shapely
 
 from spintens.errors import DataError, UsageError
-from spintens.fem.criteria import MarginalLikelihood, Sample
+from spintens.fem.criteria import MarginalLikelihood
 from spintens.fem.estimator import Options, choose, fit
 from spintens.fem.intensity import MeshField
 from spintens.fem.masses import point_masses
 from spintens.fem.mesh import Mesh
+from spintens.fem.meshing.mesher import Mesher
 from spintens.fem.model import Lengths
 from spintens.fem.operator import Operator, anisotropic
-from spintens.fem.refinement import Mesher
+from spintens.fem.sample import Sample
 from spintens.geometry.arrays import lattice_points
 from spintens.geometry.intensity import Field
 from spintens.geometry.pattern import Pattern

@@ -3,12 +3,12 @@ import pytest
 import shapely
 
 from spintens.errors import DataError
-from spintens.fem import newton
+from spintens.fem.meshing.mesher import Mesher
 from spintens.fem.model import Lengths, Model
 from spintens.fem.operator import Operator
 from spintens.fem.problem import Problem, State
-from spintens.fem.refinement import Mesher
 from spintens.fem.search import minimum
+from spintens.fem.solver import newton
 from spintens.fem.timeline import Timeline
 from spintens.geometry.axis import Axis
 from spintens.geometry.window import PlaneWindow

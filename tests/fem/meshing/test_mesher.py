@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spintens.errors import UsageError
-from spintens.fem.locate import closest_weights
 from spintens.fem.mesh import Mesh
-from spintens.fem.refinement import Mesher
+from spintens.fem.meshing.mesher import Mesher
+from spintens.fem.nearest import closest_weights
 from spintens.geometry.arrays import lattice_points
 from spintens.geometry.sphere import RADIUS, SphereWindow, to_cartesian
 from spintens.geometry.window import PlaneWindow

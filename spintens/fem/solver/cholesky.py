@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from spintens.fem.dissection import Dissection, Front
+from spintens.fem.solver.dissection import Dissection, Front
 from spintens.geometry.arrays import Floats, Ints
 
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from spintens.errors import DataError, UsageError
-from spintens.fem.globe import GlobeMesher
 from spintens.fem.mesh import MAX_NODES, Mesh
-from spintens.fem.meshing import NODES_PER_SQUARE, PlaneMesher, Sizes
+from spintens.fem.meshing.globe import GlobeMesher
+from spintens.fem.meshing.plane import NODES_PER_SQUARE, PlaneMesher
+from spintens.fem.meshing.sizes import Sizes
 from spintens.geometry.arrays import Floats
 from spintens.geometry.sphere import RADIUS, SphereWindow
 from spintens.geometry.window import PlaneWindow, Window
@@ -40,7 +41,7 @@ class Mesher:
             fits = max(self.side(MAX_NODES / 2), 1.2 * self._meshes.perimeter / MAX_NODES)
             raise UsageError(
                 f"--mesh-size {size:g} means about {nodes:.2g} nodes, and the limit is "
-                f"{MAX_NODES:,}. Give a size of {fits:.2g} or more, or leave it out."
+                f"{MAX_NODES:,}. Give a size of {float(f'{fits:.2g}'):g} or more, or leave it out."
             )
         widest = 5 * _WIDEST_ON_GLOBE if isinstance(self.window, SphereWindow) else np.inf
         return self._meshes.mesh(Sizes(min(size, self.window.diameter, widest)))

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from spintens.fem.cholesky import Cholesky
-from spintens.fem.dissection import Dissection
+from spintens.fem.solver.cholesky import Cholesky
+from spintens.fem.solver.dissection import Dissection
 
 
 def factored(nodes, shifts):

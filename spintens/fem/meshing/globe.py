@@ -7,10 +7,11 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from spintens.fem.locate import closest_weights
 from spintens.fem.mesh import NEXT, PREVIOUS, Mesh
-from spintens.fem.meshing import Sizes, triangulate
-from spintens.fem.outline import Outline
+from spintens.fem.meshing.outline import Outline
+from spintens.fem.meshing.plane import triangulate
+from spintens.fem.meshing.sizes import Sizes
+from spintens.fem.nearest import closest_weights
 from spintens.geometry.arrays import Floats, Ints
 from spintens.geometry.sphere import RADIUS, SphereWindow
 

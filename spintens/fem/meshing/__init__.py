@@ -1,0 +1,1 @@
+"""From a window to a mesh of the sizes wanted. Start at `mesher`."""

@@ -1,0 +1,1 @@
+"""Newton's method and the sparse Cholesky factorisation. They know nothing of events."""
