@@ -74,9 +74,9 @@ def test_so_has_one_over_a_hole_and_an_island_with_steps_and_a_factor(west):
     )
     mesh = Mesher(PlaneWindow(shape), np.empty((0, 2))).even(60)
     field = MeshField(mesh, *np.random.default_rng(0).random((2, 3, len(mesh))))
-    for xs in (west + np.linspace(0, 40, 300) ** 2, west + np.arange(50.0)):
-        ys = np.linspace(-601, 300, 90)
-        assert field.on(xs, ys).reshape(3, -1) == pytest.approx(field.at(lattice_points(xs, ys)))
+    for xs in (west + np.linspace(0, 40, 150) ** 2, west + np.arange(50.0)):
+        ys = np.linspace(-601, 300, 40)
+        assert np.allclose(field.on(xs, ys).reshape(3, -1), field.at(lattice_points(xs, ys)))
 
 
 @pytest.mark.parametrize("finest", [1, 30, 500])

@@ -70,7 +70,8 @@ def test_a_graded_mesh_is_fine_only_where_asked():
 def test_a_graded_mesh_keeps_its_budget_around_many_lone_places():
     places = np.random.default_rng(0).uniform(0, 1000, (5000, 2))
     mesh = Mesher(PlaneWindow(SQUARE), NO_EVENTS).graded(places, np.full(5000, 0.01), 100, 2000)
-    assert len(mesh) < 1.3 * 2000 and mesh.area == pytest.approx(1e6)
+    inner = len(mesh) - mesh.is_rim.sum()
+    assert 2000 / 3 < inner <= 2000 and mesh.area == pytest.approx(1e6)
 
 
 def test_parts_that_touch_at_a_corner_stay_apart():
