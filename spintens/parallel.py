@@ -22,7 +22,7 @@ executor: ContextVar[Mapper] = ContextVar("executor", default=map)  # a cluster'
 cluster_is_idle = ContextVar("cluster_is_idle", default=False)
 
 _CORES = min(os.cpu_count() or 1, 8)  # each thread holds its own part in memory
-_SECONDS_TO_START_PROCESSES = 1.0
+_SECONDS_TO_WARM_UP, _SECONDS_WORTH_PROCESSES = 1.0, 4.0  # the first parts also load libraries
 _shares_cores = ContextVar("shares_cores", default=False)
 
 
@@ -47,17 +47,27 @@ def in_threads(function: Callable[[Part], Result], parts: Sequence[Part]) -> Ite
 
 
 def in_processes(function: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
-    """For work that holds the interpreter. Processes start only once the job has proved long."""
-    left, deadline = list(parts), time.monotonic() + _SECONDS_TO_START_PROCESSES
-    while len(left) == 1 or (left and time.monotonic() < deadline):
-        yield function(left.pop(0))
-    if not left:
-        return
+    """For work that holds the interpreter. Processes are slow to start, so parts run here until
+    the time that one takes shows that the rest will be long."""
+    started = time.perf_counter()
+    for done, part in enumerate(parts, 1):
+        before = time.perf_counter()
+        yield function(part)
+        now, left = time.perf_counter(), parts[done:]
+        is_warm = now - started > _SECONDS_TO_WARM_UP
+        if is_warm and len(left) > 1 and (now - before) * len(left) > _SECONDS_WORTH_PROCESSES:
+            yield from _in_new_processes(function, left)
+            return
+
+
+def _in_new_processes(
+    function: Callable[[Part], Result], parts: Sequence[Part]
+) -> Iterator[Result]:
     # Unlike multiprocessing, joblib neither forks nor runs the user's script again.
     from joblib import Parallel, cpu_count, delayed
 
     pool = Parallel(
-        min(cpu_count(), _CORES, len(left)),
+        min(cpu_count(), _CORES, len(parts)),
         return_as="generator",
         batch_size=1,
         max_nbytes=None,  # no files
@@ -68,7 +78,7 @@ def in_processes(function: Callable[[Part], Result], parts: Sequence[Part]) -> I
         with warnings.catch_warnings():
             # joblib replaces a process that has grown, as ours do on large data, and says so.
             warnings.filterwarnings("ignore", "A worker stopped")
-            yield from pool(map(delayed(function), left))
+            yield from pool(map(delayed(function), parts))
     except BrokenExecutor as error:
         raise DataError(
             "A process that ran part of the job was killed, most likely for lack of memory. "
@@ -78,9 +88,3 @@ def in_processes(function: Callable[[Part], Result], parts: Sequence[Part]) -> I
 
 def _share_cores() -> None:
     _shares_cores.set(True)
-
-
-def on_all_cores(function: Callable[[slice], Result], length: int) -> list[Result]:
-    """The results for slices of a range: several for each core, as their costs differ."""
-    size = -(-length // (4 * _CORES))
-    return list(in_threads(function, [slice(k, k + size) for k in range(0, length, size)]))
