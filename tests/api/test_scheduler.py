@@ -21,7 +21,7 @@ distributed = pytest.importorskip("distributed")
 
 def on_loopback(workers):
     return distributed.LocalCluster(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
 
 
