@@ -1,5 +1,7 @@
 """The matrices of linear finite elements, on triangles in the plane or in space."""
 
+from copy import copy
+
 import numpy as np
 from scipy import sparse
 from scipy.special import exprel
@@ -55,6 +57,7 @@ class WeightedMass:
         edges = len(mesh) + np.arange(len(a))
         places = (np.r_[nodes, a, b].astype(np.int32), np.r_[nodes, b, a].astype(np.int32))
         self.layout = sparse.csr_array((np.r_[nodes, edges, edges], places))
+        self._blocks: dict[int, sparse.csr_array] = {}
 
     def entries(self, g: Floats, areas: Floats) -> Floats:
         heights = np.exp(_POINTS @ g.take(self._corners)) * areas
@@ -62,10 +65,11 @@ class WeightedMass:
 
     def matrices(self, entries: Floats) -> sparse.csr_array:
         """One block on the diagonal for each row of entries."""
-        size, blocks = self.layout.shape[0], np.arange(len(entries), dtype=np.int32)[:, None]
-        columns = (self.layout.indices + size * blocks).ravel()
-        starts = np.append(self.layout.indptr[:-1] + self.layout.nnz * blocks, entries.size)
-        return sparse.csr_array((entries.ravel(), columns, starts), shape=(size * len(blocks),) * 2)
+        if (count := len(entries)) not in self._blocks:
+            self._blocks[count] = sparse.block_diag([self.layout] * count, "csr")
+        matrix = copy(self._blocks[count])  # shares the layout, which takes longer than a product
+        matrix.data = entries.ravel()
+        return matrix
 
 
 def mean_of_exp(corners: Floats) -> Floats:

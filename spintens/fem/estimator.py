@@ -17,6 +17,7 @@ from spintens.fem.solver.threads import one_thread
 from spintens.fem.stage import MANY_GROUPS, Stage
 from spintens.fem.surface import Surface
 from spintens.fem.timeline import Timeline
+from spintens.geometry.arrays import Floats
 from spintens.geometry.pattern import Pattern
 from spintens.geometry.window import Window
 from spintens.progress import track
@@ -88,13 +89,13 @@ class _Ladder:
         self.samples = [Sample(pattern) for pattern in patterns]
         self._check()
         self.given = {} if options.smoothing is None else {"space": options.smoothing}
-        if self.axis is None or options.time_smoothing is not None:
-            self.given["time"] = (options.time_smoothing or 1) / (
-                self.axis.length if self.axis else 1
-            )
+        if self.axis is None:
+            self.given["time"] = 1.0
+        elif options.time_smoothing is not None:
+            self.given["time"] = options.time_smoothing / self.axis.length
         self.free = [name for name in Lengths._fields if name not in self.given]
         self.is_limited = False
-        self.is_dear = self.axis is not None or len(patterns) >= MANY_GROUPS
+        self.is_dear = self.axis is not None or len(patterns) >= MANY_GROUPS  # to search
         self.target = window.mesh if isinstance(window, Surface) else options.mesh
         if not isinstance(window, Surface):
             self.mesher = Mesher(window, np.vstack([sample.rows.xy for sample in self.samples]))
@@ -146,11 +147,12 @@ class _Ladder:
         widths = np.min([fit.widths for fit in stage.fits], axis=0)
         budget = min(NODE_BUDGET, int(MAX_UNKNOWNS / 5 / self._depth(timeline)))
         lengths, largest, self.is_limited = self.mesher.wanted(mesh, widths, budget)
+        # How many times too long the edges are, at all but a few of the events.
         lack = stage.at_events(mesh.spacing / lengths, 0.98)
         if self._is_final(stage) and (lack < 2 or len(mesh) > 0.7 * budget):
             return None
         if not (is_last := lack < 4.5 or must_end):
-            lengths = np.maximum(lengths, mesh.spacing / 16)  # it cannot show where finer is due
+            lengths = np.maximum(lengths, mesh.spacing / 16)  # too coarse to tell more
         mesh = self.mesher.graded(mesh.nodes, lengths, largest, budget, rough=not is_last)
         return self._stage(mesh, timeline, stage, self._unsettled(stage, is_last), is_last)
 
@@ -198,11 +200,11 @@ class _Ladder:
             )
         options = self.options
         model = Model(mesh, timeline, options.operator, self.window.area)
-        starts = (
-            [model.carried(f.coefficients, before.model) for f in before.fits] if before else []
-        )
+        starts: Sequence[Floats | None] = [None] * len(self.samples)
+        if before is not None:
+            starts = model.carried([fit.coefficients for fit in before.fits], before.model)
         criteria = [
-            CRITERIA[options.selector](model, sample, starts[k] if starts else None, options.seed)
-            for k, sample in enumerate(self.samples)
+            CRITERIA[options.selector](model, sample, start, options.seed)
+            for sample, start in zip(self.samples, starts, strict=True)
         ]
         return Stage(self.window, criteria, before, self.given, names, is_last, scan)

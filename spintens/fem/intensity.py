@@ -67,6 +67,8 @@ class FemIntensity(MeshField, Intensity):
     @one_thread()
     def log_density(self) -> Floats:
         """The logarithm at the nodes of the share of the events per square metre."""
+        if self.axis is None:
+            return self.coefficients[0] - log_integrals(self.mesh, self.coefficients)
         maps, shares = [], []
         for modes, weights in self.problem.model.timeline.steps():
             moments = modes @ self.coefficients + np.log(weights)[:, None]
@@ -75,7 +77,7 @@ class FemIntensity(MeshField, Intensity):
             if self._rhythm is None:
                 shares.append(logsumexp(log_integrals(self.mesh, moments)))
         share = np.subtract(shares, logsumexp(shares)) if self._rhythm is None else self._rhythm[0]
-        return self._shaped(np.array(maps) + share[:, None])
+        return np.array(maps) + share[:, None]
 
     @cached_property
     def _g(self) -> Floats:  # type: ignore[override]

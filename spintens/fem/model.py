@@ -1,5 +1,6 @@
 """The functions that g is chosen from, and all about them that does not depend on the events."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -54,7 +55,8 @@ class Model:
     def uniform(self) -> Floats:
         return self.constant * np.full(len(self.mesh), -np.log(self.mesh.area))
 
-    def carried(self, g: Floats, source: "Model") -> Floats:
-        """A function of another model, as one of this."""
+    def carried(self, functions: Sequence[Floats], source: "Model") -> list[Floats]:
+        """Functions of another model, as ones of this."""
         in_time = self.timeline.coefficients(source.timeline.modes(self.timeline.times))
-        return in_time @ (source.mesh.basis(self.mesh.nodes) @ g.T).T
+        basis = source.mesh.basis(self.mesh.nodes)
+        return [in_time @ (basis @ g.T).T for g in functions]

@@ -88,9 +88,8 @@ class State:
         events = np.add.reduceat(self._entries.sum(axis=0), self._mass.layout.indptr[:-1])
         typical = np.exp(xlogy(events, events / masses).sum() / events.sum()) / events.sum()
         in_time = values.T * (typical * self._entries.sum(axis=1)) @ values
-        modes = np.linalg.eigh(in_time + np.diag(self.penalty.in_time.sum(axis=1) / masses.sum()))[
-            1
-        ]
+        in_time += np.diag(self.penalty.in_time.sum(axis=1) / masses.sum())
+        modes = np.linalg.eigh(in_time).eigenvectors
         try:
             return self.penalty.factor(modes, (values @ modes).T ** 2 @ self._entries)
         except np.linalg.LinAlgError:

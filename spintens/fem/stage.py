@@ -65,11 +65,10 @@ class Stage:
         self._search(heard, scan)
         self.is_settled: bool = not scan and before is not None and self._agrees_with(before)
         self.own_rhythm = "time" not in given
+        lengths, rough = self.selection.lengths, not is_last
         self.fits = [
-            FemIntensity(
-                c, self.selection.lengths, window, own_rhythm=self.own_rhythm, rough=not is_last
-            )
-            for c in criteria
+            FemIntensity(each, lengths, window, own_rhythm=self.own_rhythm, rough=rough)
+            for each in criteria
         ]
 
     def at_events(self, values: Floats, share: float) -> float:
