@@ -13,32 +13,33 @@ from spintens.geometry.pattern import Pattern
 
 _EDGE, _NODES = 0.7, 100_000  # of the mesh for a kernel estimate: in its σ, and at most
 _FAR_APART = 100  # σ between the two closest locations
-_MOST_STRAYS = 500  # the mesh spends over 100 nodes on narrowing towards each
+_STRAY = 10  # edges from any other location; narrowing towards it takes some 100 nodes
+_MOST_STRAYS = 500
 _CROWD = 2.1  # locations; a hill needs over four to stand out
 
 
 def relief(intensity: Intensity, pattern: Pattern) -> tuple[Mesh, Floats]:
     if isinstance(intensity, FemIntensity):
         return intensity.mesh, np.exp(intensity.log_density) * intensity.total
-    if len(pattern.spacings) > 2 and pattern.spacings.min() > _FAR_APART * intensity.scale:
+    spacings = pattern.spacings
+    if len(spacings) > 2 and spacings.min() > _FAR_APART * intensity.scale:
         raise _too_narrow(intensity)
     xy, mesher = pattern.pooled.xy, Mesher(pattern.region, pattern.pooled.xy)
     largest = mesher.side(2000)
     size = min(_EDGE * intensity.scale, largest)
     xy = _one_per_cell(xy, size)
-    is_crowded = _in_a_crowd(intensity, xy)
-    has_many_strays = np.count_nonzero(~is_crowded) > _MOST_STRAYS
-    if ignores_strays := has_many_strays and size < mesher.side(_NODES):  # or an even mesh fits
-        if not is_crowded.any():
+    strays = np.count_nonzero(spacings > _STRAY * size) * pattern.distinct / max(len(spacings), 1)
+    if strays > _MOST_STRAYS:
+        xy = xy[_in_a_crowd(intensity, xy)]
+        if not len(xy):
             raise _too_narrow(intensity)
-        xy = xy[is_crowded]
     while len(xy) > _NODES / 4:
         size *= 1.5
         xy = _one_per_cell(xy, size)
     mesh = mesher.graded(xy, np.full(len(xy), size), largest, _NODES)
     heights = intensity.at(mesh.nodes)
-    if ignores_strays:  # or one that lies on a node would pass for a hill as wide as its triangles
-        heights *= _in_a_crowd(intensity, mesh.nodes)
+    if strays > _MOST_STRAYS:  # one on a node would pass for a hill as wide as its triangles
+        heights *= (mesh.spacing < 3 * size) | _in_a_crowd(intensity, mesh.nodes)
     # Where no kernel reaches, a faint slope leads to the nearest events.
     distance = KDTree(xy).query(mesh.nodes)[0]
     return mesh, heights + (1e-9 * heights.max() or 1e-200) * size / (size + distance)
