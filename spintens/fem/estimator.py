@@ -151,8 +151,7 @@ class _Ladder:
         lack = stage.at_events(mesh.spacing / lengths, 0.98)
         if self._is_final(stage) and (lack < 2 or len(mesh) > 0.7 * budget):
             return None
-        if not (is_last := lack < 4.5 or must_end):
-            lengths = np.maximum(lengths, mesh.spacing / 16)  # too coarse to tell more
+        is_last = lack < 4.5 or must_end
         mesh = self.mesher.graded(mesh.nodes, lengths, largest, budget, rough=not is_last)
         return self._stage(mesh, timeline, stage, self._unsettled(stage, is_last), is_last)
 

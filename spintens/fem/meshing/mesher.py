@@ -64,7 +64,9 @@ class Mesher:
         largest = self.side(min(_LEAST_NODES, budget / 2))
         if isinstance(self.window, SphereWindow):
             largest = min(largest, _WIDEST_ON_GLOBE)
-        lengths, is_limited = np.minimum(_PER_WIDTH * widths, largest), False
+        # A spike far narrower than the edges has no true width yet, and must not take the budget.
+        lengths = np.minimum(np.maximum(_PER_WIDTH * widths, mesh.spacing / 16), largest)
+        is_limited = False
         for _ in range(20):
             excess = 1.1 * NODES_PER_SQUARE * (mesh.masses / lengths**2).sum() / budget
             if excess < 1.02:
