@@ -4,7 +4,7 @@ from copy import copy
 
 import numpy as np
 from scipy import sparse
-from scipy.special import exprel
+from scipy.special import exprel, softmax
 
 from spintens.fem.mesh import NEXT, PREVIOUS, Mesh
 from spintens.geometry.arrays import Floats, sum_by
@@ -14,6 +14,7 @@ _POINTS = np.vstack([a + (1 - 3 * a) * np.eye(3) for a in (0.445948490915965, 0.
 _WEIGHTS = np.repeat([0.223381589678011, 0.109951743655322], 3)
 # Products of two basis functions at those points: each with itself, then those of each side.
 _PRODUCTS = (_WEIGHTS[:, None] * np.hstack([_POINTS**2, _POINTS[:, NEXT] * _POINTS[:, PREVIOUS]])).T
+_STEEP = 5.0  # a rise of g along an edge, under which the rule is right to 1%
 
 
 def _assembled(mesh: Mesh, blocks: Floats) -> sparse.csr_array:
@@ -88,3 +89,26 @@ def log_integrals(mesh: Mesh, rows: Floats) -> Floats:
     tops = rows.max(axis=1)
     integrals = [mean_of_exp(g[mesh.triangles]) @ mesh.areas for g in rows - tops[:, None]]
     return tops + np.log(integrals)
+
+
+def blunted(mesh: Mesh, g: Floats) -> Floats:
+    """g with each sharp peak lowered until it holds the mass that the six-point rule saw there.
+
+    The rule does not look at the nodes, so a fit may raise one without bound, and its exact
+    integral would then take the whole total.
+    """
+    if np.abs(g[mesh.edges[:, 0]] - g[mesh.edges[:, 1]]).max() < _STEEP:
+        return g
+    seen = np.exp(g[mesh.triangles] @ _POINTS.T) @ _WEIGHTS * mesh.areas
+    g = np.minimum(g, 300)  # against overflow
+    for _ in range(30):
+        corners = g[mesh.triangles]
+        shares = softmax(corners, axis=1)
+        held, due = (
+            sum_by(mesh.triangles.ravel(), (shares * mass[:, None]).ravel())
+            for mass in (mean_of_exp(corners) * mesh.areas, seen)
+        )
+        if np.maximum(held - due, 0).sum() < 1e-3 * seen.sum():
+            break
+        g = g - np.log(np.maximum(held / (due + 1e-300), 1))
+    return g

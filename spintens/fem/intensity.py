@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from spintens.fem.assembly import log_integrals
+from spintens.fem.assembly import blunted, log_integrals
 from spintens.fem.criteria import Criterion
 from spintens.fem.masses import point_masses
 from spintens.fem.mesh import Mesh
@@ -68,10 +68,12 @@ class FemIntensity(MeshField, Intensity):
     def log_density(self) -> Floats:
         """The logarithm at the nodes of the share of the events per square metre."""
         if self.axis is None:
-            return self.coefficients[0] - log_integrals(self.mesh, self.coefficients)
+            g = blunted(self.mesh, self.coefficients[0])
+            return g - log_integrals(self.mesh, g[None])
         maps, shares = [], []
         for modes, weights in self.problem.model.timeline.steps():
-            moments = modes @ self.coefficients + np.log(weights)[:, None]
+            moments = np.array([blunted(self.mesh, g) for g in modes @ self.coefficients])
+            moments += np.log(weights)[:, None]
             step = logsumexp(moments, axis=0)
             maps.append(step - log_integrals(self.mesh, step[None]))
             if self._rhythm is None:

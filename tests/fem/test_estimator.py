@@ -5,6 +5,7 @@ import pytest
 import shapely
 
 from spintens.errors import DataError, UsageError
+from spintens.fem.assembly import mean_of_exp
 from spintens.fem.criteria import MarginalLikelihood
 from spintens.fem.estimator import Options, choose, fit
 from spintens.fem.intensity import MeshField
@@ -259,6 +260,23 @@ def test_degenerate_patterns_give_a_finite_map(xy):
     wide, masses = result.split(10)
     total = wide.on(CENTRES, CENTRES).sum() * 25 + sum(events.sum() for _, events in masses)
     assert total == pytest.approx(len(xy), rel=0.01)
+
+
+def test_an_address_far_narrower_than_the_edges_does_not_take_the_whole_total():
+    heavy = replace(SPOT, xy=np.vstack([SPOT.xy[1:], [[800, 200]]]))
+    heavy = replace(heavy, weights=np.r_[np.ones(599), 599])
+    result = fit(heavy, Options(smoothing=12, mesh=grid_mesh(10)))
+    corners = result.log_density[result.mesh.triangles]
+    is_near = np.abs(result.mesh.centroids - [800, 200]).max(axis=1) < 100
+    assert 0.5 < (mean_of_exp(corners) * result.mesh.areas)[is_near].sum() < 0.6
+
+
+def test_a_smoothing_that_two_meshes_agree_on_is_near_the_best_on_the_last():
+    pattern = pattern_of(hot_spot(600, sigma=25))
+    chosen = choose([pattern])
+    criterion = MarginalLikelihood(chosen.model, Sample(pattern), None, 0)
+    length = chosen.selection.lengths.space
+    assert np.argmin([criterion(Lengths(length * factor)) for factor in (0.92, 1, 1.08)]) == 1
 
 
 def test_what_cannot_work_is_refused():

@@ -21,6 +21,7 @@ class Cholesky:
     """
 
     def __init__(self, dissection: Dissection, packed: Floats, *, solves: bool = True) -> None:
+        """Without `solves` it gives only the determinant."""
         self.dissection, count = dissection, len(packed)
         store = np.zeros((count, dissection.fronts[-1].panel.stop))
         # For each front: its columns of the matrix, which become L₁₁⁻¹ above −L₂₁ L₁₁⁻¹.

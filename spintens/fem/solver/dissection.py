@@ -24,7 +24,8 @@ class Front:
     nodes: Ints  # own, then border; numbered in the order of elimination
     panel: slice  # where a factor stores its `nodes` by `own` block
     in_parent: Ints = field(init=False)  # the border's places among the parent's nodes
-    # The border's lower triangle in rectangles: if on the parent's border, where there, and here.
+    # Its update's lower triangle, as rectangles: whether each falls on the parent's border and
+    # not in its panel, where it falls, and where it lies in the update.
     patches: list[tuple[bool, Patch, Patch]] = field(default_factory=list)
 
     @property
@@ -32,6 +33,7 @@ class Front:
         return self.nodes[self.size :]
 
     def join(self, parent: "Front") -> None:
+        """The border lies among the parent's nodes in a few unbroken runs."""
         self.in_parent = place = parent.nodes.searchsorted(self.border)
         is_break = (place[1:] - place[:-1] > 1) | (place[1:] == parent.size)
         breaks = [0, *(is_break.nonzero()[0] + 1).tolist(), len(place)]
@@ -75,10 +77,9 @@ class Dissection:
             below = heights[:, None] < levels
             on_cut = below & (reach[:, None] >= levels)
             size, lower = np.count_nonzero(on_cut, axis=2), np.count_nonzero(below, axis=2)
-            balance = (lower - size + 1) * (len(members) - lower)
-            best = np.unravel_index(
-                np.where(lower, (size + 1) / balance, np.inf).argmin(), size.shape
-            )
+            # The shortest cut for the pairs of nodes that it parts.
+            cost = (size + 1) / ((lower - size + 1) * (len(members) - lower))
+            best = np.unravel_index(np.where(lower, cost, np.inf).argmin(), cost.shape)
             if lower[best]:
                 for side in (below[best] & ~on_cut[best], ~below[best]):
                     children += self._cut(members[side], blocks)
@@ -92,9 +93,9 @@ class Dissection:
         return [len(blocks) - 1]
 
     def _add_front(self, size: int, children: list[Front]) -> None:
-        first, stored = (
-            (self.fronts[-1].own.stop, self.fronts[-1].panel.stop) if self.fronts else (0, 0)
-        )
+        first = stored = 0
+        if self.fronts:
+            first, stored = self.fronts[-1].own.stop, self.fronts[-1].panel.stop
         children = [child for child in children if len(child.border)]
         starts = self._upper.indptr[first : first + size + 1]
         columns = self._upper.indices[starts[0] : starts[-1]]
