@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from spintens.geometry.arrays import Floats, Ints, chunks, gauss_legendre
+from spintens.geometry.arrays import Floats, Ints, chunks, gauss_legendre, sum_by
 from spintens.geometry.axis import Axis
 from spintens.geometry.intensity import Field
 from spintens.geometry.window import Window
@@ -28,6 +28,8 @@ _SIGMAS = Accuracy.RASTER.sigmas
 _FLOATS_AT_ONCE = 1 << 22
 _NARROWEST_SLICE = 1 / 32
 _FLAT_IN_CYCLES = 1.5  # a σ of this many cycles is uniform around them
+
+Slices = tuple[Ints, Floats, Floats | float]  # their events, masses and planar bandwidths
 
 
 def images(axis: Axis, reach: float) -> Floats:
@@ -69,9 +71,15 @@ class Layered(KernelIntensity):
         """Each kernel's share in the window and between the ends of the axis."""
         plan, axis = self.plan, self.steps
         ends = (-np.inf, np.inf) if axis.cyclic else (axis.start, axis.end)
+        rows, mass, h = _joined(list(self._slices(*ends)))  # so that they share their rungs
         shares = np.zeros(len(self.z))
-        for rows, mass, h in self._slices(*ends):
-            shares[rows] += mass * mass_inside(plan.window, plan.xy[rows], plan.kernel, h)
+        for part in chunks(len(rows), _FLOATS_AT_ONCE):
+            xy, width = (
+                plan.xy.take(rows[part], axis=0),
+                h[part] if isinstance(h, np.ndarray) else h,
+            )
+            inside = mass[part] * mass_inside(plan.window, xy, plan.kernel, width)
+            shares += sum_by(rows[part], inside, len(shares))
         return shares
 
     @cached_property
@@ -84,21 +92,16 @@ class Layered(KernelIntensity):
         coverage = Formula(partial(_plan_coverage, plan.window, plan.kernel, float(np.max(plan.h))))
         for start, end in pairwise(self.steps.edges):
             slices = [s for t in self._shifts for s in self._slices(start + t, end + t, is_global)]
-            rows = np.concatenate([rows for rows, _, _ in slices])
-            weights = np.concatenate([mass for _, mass, _ in slices]) * self.weights[rows]
-            h = slices[0][2]
-            if isinstance(h, np.ndarray):
-                h = np.concatenate([h for _, _, h in slices])
+            rows, mass, h = _joined(slices)
+            weights = mass * self.weights[rows]
             edge = "global" if is_global else "none"
             layer = Mixture(
                 plan.xy.take(rows, axis=0), weights, plan.kernel, h, plan.window, edge, coverage
             )
             yield layer if weights.all() else layer.take(np.flatnonzero(weights))
 
-    def _slices(
-        self, start: float, end: float, is_global: bool = False
-    ) -> Iterator[tuple[Ints, Floats, Floats | float]]:
-        """The kernels between two levels as planar ones: their events, masses and bandwidths."""
+    def _slices(self, start: float, end: float, is_global: bool = False) -> Iterator[Slices]:
+        """The kernels between two levels as planar ones."""
         kernel, reach = self.plan.kernel, self.plan.kernel.reach(_SIGMAS)
         rows = np.flatnonzero(
             (self.z > start - reach * self.depths) & (self.z < end + reach * self.depths)
@@ -197,6 +200,11 @@ class Layered(KernelIntensity):
         levels = (self.steps.edges[:, None] + t for t in self._shifts)
         below = sum(self.plan.kernel.below((level - self.z[rows]) / depths, 3) for level in levels)
         return np.diff(below, axis=0)
+
+
+def _joined(slices: list[Slices]) -> Slices:
+    rows, mass, h = zip(*slices, strict=True)
+    return np.concatenate(rows), np.concatenate(mass), np.concatenate(h) if np.ndim(h[0]) else h[0]
 
 
 def _plan_coverage(window: Window | None, kernel: Kernel, h: float, targets: Targets) -> Floats:
