@@ -51,7 +51,8 @@ class Dissection:
     """Cuts the nodes in two along a line or plane, puts those on the cut last, and repeats."""
 
     def __init__(self, coupling: sparse.csr_array, nodes: Floats) -> None:
-        self._heights = _directions(nodes.shape[1]) @ (nodes - nodes[0]).T
+        self._xy = nodes - nodes[0]
+        self._heights = _directions(nodes.shape[1]) @ self._xy.T
         self._reach = np.array(
             [np.maximum.reduceat(h[coupling.indices], coupling.indptr[:-1]) for h in self._heights]
         )
@@ -83,10 +84,8 @@ class Dissection:
             if lower[best]:
                 for side in (below[best] & ~on_cut[best], ~below[best]):
                     children += self._cut(members[side], blocks)
-                # In order along the cut, so that each child borders few stretches of it.
-                along = heights[:, on_cut[best]]
-                spread = along.max(axis=1, initial=-np.inf) - along.min(axis=1, initial=np.inf)
-                members = members[on_cut[best]][np.argsort(along[np.argmax(spread)])]
+                members = members[on_cut[best]]
+                members = members[_along(self._xy[members])] if len(members) else members
         if not len(members):
             return children
         blocks.append((members, children))
@@ -119,6 +118,16 @@ class Dissection:
         slots = self._upper[np.minimum(rows, columns), np.maximum(rows, columns)]
         shape = (self._upper.nnz, int(sources.max()) + 1)
         return sparse.coo_array((factors, (slots, sources)), shape=shape)
+
+
+def _along(cut: Floats) -> Ints:
+    """An order of a cut's nodes in which each child borders few stretches of it."""
+    straight = np.argsort(cut[:, np.argmax(np.ptp(cut, axis=0))])
+    if cut.shape[1] == 2:
+        return straight
+    centred = cut - cut.mean(axis=0)  # through a surface, it may be a ring
+    around = np.argsort(np.arctan2(*(centred @ np.linalg.eigh(centred.T @ centred)[1][:, 1:]).T))
+    return min(straight, around, key=lambda order: np.abs(np.diff(cut[order], axis=0)).sum())
 
 
 def _directions(dimension: int) -> Floats:
