@@ -129,8 +129,9 @@ def estimators(bench):
 
 def groups(bench):
     file = bench.events(100_000)
-    one = f"estimate {bench.events(1_000)}"
-    yield "100 groups of 1,000 points", f"estimate {file} --by part", "one group", one, 10
+    for command in ("estimate", "fem-density"):
+        job, one = f"`{command}`, 100 groups of 1,000 points", f"{command} {bench.events(1_000)}"
+        yield job, f"{command} {file} --by part", "one group", one, 10
     test = f"compare {file} --group half"
     yield "999 permutations, 100,000 points", test, "`estimate`", f"estimate {file}", 10
 
