@@ -1,7 +1,8 @@
 """Vector layers, in the format that the file's name shows."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = r"^(?![+-]\d*[.,]?\d+$)(?=\s*[=+\-@]|[\t\r])"
 _LONGEST_CELL = 32_767
+_CACHE = "OGR_SQLITE_CACHE"  # in MB
 
 
 def write_layers(outputs: Outputs, path: PathLike, layers: Mapping[str, "GeoDataFrame"]) -> None:
@@ -43,7 +45,7 @@ def _write_with_gdal(path: Path, name: str, layer: "GeoDataFrame", driver: str) 
     if driver == "GPKG":  # its own two columns must not take over the user's
         taken = {str(column).casefold() for column in layer.columns}
         options = {"FID": _unused("fid", taken), "GEOMETRY_NAME": _unused("geom", taken)}
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, _room_for_an_index():
         warnings.simplefilter("always", RuntimeWarning)
         try:
             pyogrio.write_dataframe(
@@ -61,6 +63,19 @@ def _write_with_gdal(path: Path, name: str, layer: "GeoDataFrame", driver: str) 
             raise OSError("GDAL left the file incomplete. Is the disk full?")
     messages = (str(each.message) for each in caught if each.category is RuntimeWarning)
     return [f"{path.name}: {message}" for message in dict.fromkeys(messages)]
+
+
+@contextmanager
+def _room_for_an_index() -> Iterator[None]:
+    """With SQLite's usual 2 MB of cache, a million points and their index take a third longer."""
+    import pyogrio
+
+    before = pyogrio.get_gdal_config_option(_CACHE)
+    pyogrio.set_gdal_config_options({_CACHE: before or 256})
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options({_CACHE: before})
 
 
 def _reads_back(path: Path, name: str, layer: "GeoDataFrame", driver: str) -> bool:

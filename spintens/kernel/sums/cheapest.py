@@ -226,5 +226,5 @@ def _way_over_neighbours(sources: _Sources, targets: Targets, kernel: Kernel, re
         return np.maximum(sums, 0).reshape(targets.shape)
 
     if gamma in (0, 1) and np.ndim(sources.h) == 0:
-        pairs = min(pairs, 60 * len(points) * neighbours ** (1 - 1 / points.shape[1]))
+        pairs = min(pairs, 160 * len(points) * neighbours ** (1 - 1 / points.shape[1]))
     return _COMPILED_PAIR_COST * pairs * (1 if 2 * gamma in range(16) else 30), compiled
