@@ -74,6 +74,16 @@ def test_a_graded_mesh_keeps_its_budget_around_many_lone_places():
     assert 2000 / 3 < inner <= 2000 and mesh.area == pytest.approx(1e6)
 
 
+def test_a_spike_far_narrower_than_the_edges_does_not_coarsen_the_rest():
+    mesh, mesher = meshed(SQUARE, 40), Mesher(PlaneWindow(SQUARE), NO_EVENTS)
+    widths, spike = np.full(len(mesh), 20.0), np.linalg.norm(mesh.nodes - 500, axis=1).argmin()
+    without, _, _ = mesher.wanted(mesh, widths, 50_000)
+    widths[spike] = 1e-4
+    lengths, _, is_limited = mesher.wanted(mesh, widths, 50_000)
+    assert not is_limited and lengths[spike] < without[spike] / 2
+    assert np.array_equal(np.delete(lengths, spike), np.delete(without, spike))
+
+
 def test_parts_that_touch_at_a_corner_stay_apart():
     mesh = meshed(SQUARE | shapely.box(1000, 1000, 1500, 1500), 100)
     assert np.bincount(mesh.part, mesh.masses) == pytest.approx([1e6, 0.25e6])
