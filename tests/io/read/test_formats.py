@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import spintens
 from spintens.errors import DataError
+from spintens.io.read.formats import kml
 
 XY = np.random.default_rng(0).uniform([9, 48], [9.1, 48.1], (300, 2)).round(6)
 POINTS = gpd.GeoDataFrame({"n": np.arange(1, 301)}, geometry=shapely.points(XY), crs=4326)
@@ -114,6 +115,48 @@ def test_the_folders_of_a_kml_file_are_layers(read_text):
     with pytest.raises(DataError, match=r"'f1', 'f2'.*--layer"):
         read_text(text, "in.kml")
     assert read_text(text, "in.kml", layer="f2").counts.used == 2
+
+
+def placemark(k, more=""):
+    fields = f'<Data name="w"><value>{k + 1}</value></Data>'
+    fields += '<Data name="late"><value>x</value></Data>' * (k > 150)
+    point = f"<Point><coordinates>{9 + k / 1000},48</coordinates></Point>" * (k != 77)
+    return f"<Placemark>{more}<ExtendedData>{fields}</ExtendedData>{point}</Placemark>\n"
+
+
+def kml_of(body):
+    return f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{body}</Document></kml>'
+
+
+MARKS = [placemark(k) for k in range(200)]
+
+
+@pytest.mark.parametrize(
+    ("last", "is_cut"),
+    [
+        ("", True),
+        (placemark(0, f"<description><![CDATA[{''.join(MARKS)}]]></description>"), True),
+        (f"<!-- {''.join(MARKS)} -->", False),
+    ],
+    ids=["plain", "quoted", "commented out"],
+)
+def test_kml_in_pieces_gives_what_it_gives_whole(read_text, monkeypatch, last, is_cut):
+    text = kml_of("".join([*MARKS, last]))
+    whole = read_text(text, "in.kml", weight="w")
+    monkeypatch.setattr(kml, "_PIECE", 2000)
+    assert (len(list(kml._in_pieces(text.encode()))) > 10) == is_cut
+    pieces = read_text(text, "in.kml", weight="w")
+    assert pieces.counts == whole.counts and whole.counts.missing == 1
+    assert pieces.table().equals(whole.table()) and "late" in whole.table()
+
+
+def test_kml_in_pieces_hides_no_folder_and_no_damage(read_text, monkeypatch):
+    monkeypatch.setattr(kml, "_PIECE", 2000)
+    folders = "".join(f"<Folder><name>f{n}</name>{''.join(MARKS)}</Folder>" for n in (1, 2))
+    with pytest.raises(DataError, match=r"'f1', 'f2'.*--layer"):
+        read_text(kml_of(folders), "in.kml")
+    with pytest.raises(DataError, match=r"in\.kml"):
+        read_text(kml_of("".join(MARKS))[:-3000], "in.kml")
 
 
 @pytest.mark.parametrize(

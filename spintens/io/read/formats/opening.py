@@ -168,7 +168,7 @@ class Dataset:
 
             return read_plain_points(path, self.name)
         if suffix in (".kml", ".kmz"):
-            from spintens.io.read.formats.vector import read_only_layer
+            from spintens.io.read.formats.kml import read_only_layer
 
             return read_only_layer(path, self.name)
         return None

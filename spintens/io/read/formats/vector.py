@@ -11,14 +11,7 @@ import pyarrow as pa
 from spintens.errors import DataError
 from spintens.io.gdal import pyogrio
 from spintens.io.read.formats.damage import check_complete, shapefile_parts
-from spintens.io.read.formats.layer import (
-    BATCH_ROWS,
-    GEOMETRY,
-    HeldLayer,
-    Layer,
-    listed,
-    stated_crs,
-)
+from spintens.io.read.formats.layer import BATCH_ROWS, GEOMETRY, Layer, listed, stated_crs
 
 
 @contextmanager
@@ -30,7 +23,7 @@ def quietly() -> Iterator[None]:
 
 class VectorLayer(Layer):
     def __init__(self, path: Path, layer: str | None, name: str, encoding: str | None) -> None:
-        self.name, self.path, self.layer, self.encoding = name, _as_given(path), layer, encoding
+        self.name, self.path, self.layer, self.encoding = name, as_given(path), layer, encoding
         with quietly():
             info = pyogrio.read_info(self.path, layer=layer, encoding=encoding)
         self.fields = list(info["fields"])
@@ -62,7 +55,7 @@ class VectorLayer(Layer):
                 meta, batches = stack.enter_context(stream)
             while (batch := _next_batch(batches)) is not None:
                 rows += len(batch)
-                yield _with_our_names(pa.Table.from_batches([batch]), meta)
+                yield with_our_names(pa.Table.from_batches([batch]), meta)
         if where is None and rows < self.promised:
             raise EOFError(f"only {rows:,} of its {self.promised:,} rows are there")
 
@@ -77,18 +70,7 @@ class VectorLayer(Layer):
             raise bad_filter(where, self) from error
 
 
-def read_only_layer(path: Path, name: str) -> HeldLayer | None:
-    """For KML, which GDAL parses whole each time that it is opened. None if there are several."""
-    with quietly():
-        warnings.filterwarnings("error", "More than one layer")
-        try:
-            meta, table = pyogrio.read_arrow(_as_given(path), datetime_as_string=True)
-        except (UserWarning, pyogrio.errors.DataLayerError):
-            return None
-    return HeldLayer(_with_our_names(table, meta), name, stated_crs(meta["crs"]), False)
-
-
-def _with_our_names(table: pa.Table, meta: dict[str, Any]) -> pa.Table:
+def with_our_names(table: pa.Table, meta: dict[str, Any]) -> pa.Table:
     geometry = meta["geometry_name"] or "wkb_geometry"
     return table.rename_columns([GEOMETRY if n == geometry else n for n in table.column_names])
 
@@ -98,7 +80,7 @@ def _next_batch(batches: pa.RecordBatchReader) -> pa.RecordBatch | None:
     return next(batches, None)
 
 
-def _as_given(path: Path) -> str:
+def as_given(path: Path) -> str:
     """pyogrio takes "!" for the end of an archive's name, unless the path is already GDAL's."""
     return f"/vsisubfile/0,{path}" if "!" in str(path) else str(path)
 
@@ -116,5 +98,5 @@ def list_layers(path: Path) -> list[tuple[str, str]]:
     kinds = {"Point": "point", "Polygon": "polygon", "Surface": "polygon", "Line": "line"}
     return [
         (name, next((kinds[word] for word in kinds if word in held), "") if held else "table")
-        for name, held in pyogrio.list_layers(_as_given(path))
+        for name, held in pyogrio.list_layers(as_given(path))
     ]
