@@ -16,6 +16,8 @@ class Axis:
     unit: str  # "d" for dates, "m" for depth, "" for plain numbers
     resolution: float = 0.0  # to which the recorded values were rounded
     cyclic: bool = False  # the end borders the start
+    turns: Floats | None = None  # on a cycle, how often each step was observed; None: all alike
+    partial: frozenset[int] = frozenset()  # the steps of which only a part was observed
 
     @property
     def start(self) -> float:
