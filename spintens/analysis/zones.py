@@ -1,4 +1,4 @@
-"""The expected events in polygons."""
+"""The expected and the observed events in polygons."""
 
 import math
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import shapely
 from affine import Affine
+from numpy.typing import ArrayLike
 
 from spintens.analysis.integrals import affordable_nodes, nodes_at_once, steps_of
 from spintens.geometry.arrays import Floats, Ints, expand, sum_by
@@ -14,6 +15,7 @@ from spintens.geometry.footprint import region_of, window_in
 from spintens.geometry.frame import Frame
 from spintens.geometry.grid import Grid
 from spintens.geometry.intensity import Field, Intensity
+from spintens.geometry.pattern import Pattern
 from spintens.geometry.projection import WGS84, polygons_of
 from spintens.geometry.quadrature import Quadrature
 from spintens.geometry.sphere import SphereWindow, wrap
@@ -23,7 +25,7 @@ _ORDER = 8
 _WIDTHS_IN_A_CELL, _MOST_WIDTHS_IN_A_CELL = 1.5, 3
 _LEAST_CELLS = 128**2
 _MOST_ROWS, _PAIRS_AT_ONCE = 2048, 1 << 20
-_NUDGE = np.array([1e-9, math.pi * 1e-10])  # of the window; along no border that people draw
+_NUDGE = np.array([1e-9, math.pi * 1e-10])  # of the extent; along no border that people draw
 
 
 def expected_events(intensity: Intensity, polygons: np.ndarray) -> Floats:
@@ -44,12 +46,27 @@ def expected_events(intensity: Intensity, polygons: np.ndarray) -> Floats:
         events += _integrals(wide, grid, np.append(_clipped(zones, window), window), steps)
     for xy, masses in batches:
         masses = np.atleast_2d(masses)
-        events[:, :-1] += _sums(frame.from_working(xy), masses, zones, window)
+        events[:, :-1] += _sums(frame.from_working(xy), masses, zones, window.bounds)
         events[:, -1] += masses.sum(axis=1)
     found = events[:, -1].sum()
     events = np.maximum(events[:, :-1], 0) * (intensity.total / found if found > 0 else 1)
     events[:, shapely.is_missing(zones)] = np.nan
     return events[0] if intensity.axis is None else events
+
+
+def observed_events(pattern: Pattern, polygons: np.ndarray) -> Floats:
+    """The weights in each polygon, per replicate, laid out as `expected_events` has them."""
+    frame = Frame(WGS84, WGS84) if pattern.xy.shape[1] == 3 else Frame()
+    zones, axis = _valid(polygons, frame), pattern.axis
+    step, steps = np.zeros(len(pattern), np.intp), 1
+    if axis is not None and pattern.z is not None:
+        step, steps = np.searchsorted(axis.edges[1:-1], pattern.z, "right"), len(axis.labels)
+    events = np.zeros(steps * len(zones))
+    for zone, row in _members(frame.from_working(pattern.xy), zones, shapely.total_bounds(zones)):
+        events += sum_by(step[row] * len(zones) + zone, pattern.weights[row], len(events))
+    by_step = events.reshape(steps, -1) / pattern.replicates
+    by_step[:, shapely.is_missing(zones)] = np.nan
+    return by_step[0] if axis is None else by_step
 
 
 def _valid(polygons: np.ndarray, frame: Frame) -> np.ndarray:
@@ -104,17 +121,34 @@ def _integrals(values: Field, grid: Grid, zones: np.ndarray, steps: int) -> Floa
     return integrals
 
 
-def _sums(xy: Floats, masses: Floats, zones: np.ndarray, window: shapely.Geometry) -> Floats:
-    """A mass on the border of two zones goes to one of them."""
-    x, y = (xy + _NUDGE * np.ptp(np.reshape(window.bounds, (2, 2)), axis=0)).T
-    shapely.prepare(zones)
+def _sums(xy: Floats, masses: Floats, zones: np.ndarray, bounds: ArrayLike) -> Floats:
     sums = np.zeros((len(masses), len(zones)))
     steps = np.flatnonzero(masses.any(axis=1))
-    for zone, point in _near_boxes(x, y, shapely.bounds(zones)):
-        inside = shapely.intersects_xy(zones[zone], x[point], y[point])
+    for zone, point in _members(xy, zones, bounds):
         for step in steps:
-            sums[step] += sum_by(zone[inside], masses[step, point[inside]], len(zones))
+            sums[step] += sum_by(zone, masses[step, point], len(zones))
     return sums
+
+
+def _members(xy: Floats, zones: np.ndarray, bounds: ArrayLike) -> Iterator[tuple[Ints, Ints]]:
+    """Batches of pairs of a zone and a point in it. A point on a border goes to one side."""
+    nudge = _NUDGE * np.ptp(np.reshape(bounds, (2, 2)), axis=0)
+    x, y = (xy + nudge).T
+    shapely.prepare(zones)
+    boxes, is_placed = shapely.bounds(zones), np.zeros(len(xy), bool)
+    for zone, point in _near_boxes(x, y, boxes):
+        inside = shapely.intersects_xy(zones[zone], x[point], y[point])
+        is_placed[point[inside]] = True
+        yield zone[inside], point[inside]
+    # Where no zone lies beyond a border, the nudge took its points out.
+    rest, reach = np.flatnonzero(~is_placed), nudge.max()
+    x, y = xy[rest].T
+    for zone, near in _near_boxes(x, y, boxes + reach * np.array([-1, -1, 1, 1])):
+        point = rest[near]
+        touches = shapely.dwithin(zones[zone], shapely.points(xy[point]), reach) & ~is_placed[point]
+        point, first = np.unique(point[touches], return_index=True)
+        is_placed[point] = True
+        yield zone[touches][first], point
 
 
 def _near_boxes(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:

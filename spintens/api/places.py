@@ -1,5 +1,6 @@
 """An estimate at places that the user names: coordinates, or a layer's points or polygons."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,13 +8,16 @@ import shapely
 from numpy.typing import ArrayLike
 
 from spintens.analysis.layers import Measure
-from spintens.analysis.zones import expected_events
+from spintens.analysis.zones import expected_events, observed_events
 from spintens.api.refusal import refuse
 from spintens.api.report import Report
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Bools, Floats
 from spintens.geometry.intensity import Intensity
 from spintens.io.read import Events
+from spintens.io.read.batches import BatchedEvents
+from spintens.io.read.parts import Part
+from spintens.io.read.placing import Placer
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -86,10 +90,28 @@ def over_layer(fit: "Fit", layer: "GeoDataFrame", measure: Measure, uncertainty:
     if holds_polygons(layer):
         zones = frame.shapes_to_working(shapes, layer.crs)
         refuse("polygons as --at", {"--uncertainty": uncertainty})
-        return {k: {"expected": expected_events(one, zones)} for k, one in fit.intensities.items()}
+        return {
+            label: {
+                "expected": expected_events(intensity, zones),
+                "observed": _observed(fit.events, label, zones),
+            }
+            for label, intensity in fit.intensities.items()
+        }
     # The centroid opens a MultiPoint of one member; what is empty gives NaN.
     xy = frame.to_working(shapely.bounds(shapely.centroid(shapes))[:, :2], layer.crs)
     return {label: described(fit, label, xy, measure, uncertainty) for label in fit.intensities}
+
+
+def _observed(events: Events, label: str, zones: np.ndarray) -> Floats:
+    if isinstance(events, BatchedEvents):  # whose pattern is only a sample
+        count = partial(_observed_in_part, events.placer, label, zones)
+        return np.asarray(sum(events.parts.map(count, "Counting the events in the zones")))
+    pattern = events.pattern.take(events.groups[label]) if events.groups else events.pattern
+    return observed_events(pattern, zones)
+
+
+def _observed_in_part(placer: Placer, label: str, zones: np.ndarray, part: Part) -> Floats | int:
+    return sum(observed_events(pattern, zones) for pattern in part.patterns(placer, label))
 
 
 def notes(found: Found) -> list[str]:

@@ -7,6 +7,9 @@ import rasterio
 import shapely
 from pytest import approx
 
+import spintens
+from spintens.api import large
+from spintens.io.read import batches
 from tests.square import CENTRE, CORNER, at, box, clustered, values
 
 
@@ -63,12 +66,49 @@ def test_zones_that_tile_the_window_add_up_to_the_total(cli, save, command):
 
 
 def test_a_column_for_each_group_and_step(cli, save):
-    file = save(clustered(), box(), kind=["a"] * 100 + ["b"] * 300, t=np.linspace(0, 1.9, 400))
+    file = save(clustered(), box(), kind=["a"] * 100 + ["b"] * 300, t=np.linspace(0, 1.95, 400))
     smoothing = "--bandwidth 300m --time t --step 1 --time-bandwidth 0.5"
     cli(f"estimate {file} --by kind {smoothing} --at {layer([box()])} -o out.gpkg")
     row = gpd.read_file("out.gpkg").drop(columns="geometry").iloc[0]
-    assert list(row.index) == ["expected_a_0", "expected_a_1", "expected_b_0", "expected_b_1"]
-    assert row.to_numpy().reshape(2, 2).sum(axis=1) == approx([100, 300], rel=1e-3)
+    names = [f"{n}_{kind}_{t}" for kind in "ab" for n in ("expected", "observed") for t in "01"]
+    assert list(row.index) == names
+    expected, observed = row.to_numpy().reshape(2, 2, 2).transpose(1, 0, 2)
+    assert expected.sum(axis=1) == approx([100, 300], rel=1e-3)
+    assert observed.tolist() == [[100, 0], [105, 195]]
+
+
+def test_observed_counts_weights_per_replicate_and_a_border_once(cli, save):
+    lattice = CORNER + 1000 * np.argwhere(np.ones((3, 3)))
+    cells = [shapely.box(*corner, *(corner + 1000)) for corner in lattice[[0, 1, 3, 4]]]
+    file = save([*lattice, CORNER + 2500], box(), n=[3] * 10, year=[1, 2] * 5)
+    line = f"estimate {file} --bandwidth 300m --weight n --replicate year --overwrite -o out.gpkg"
+    cli(line, "--at", layer([*cells, None]))
+    observed = gpd.read_file("out.gpkg")["observed"]
+    assert observed[:4].sum() == 9 * 3 / 2 and np.isnan(observed[4])
+    cli(line, "--at", layer([box(), box(), box().buffer(-2200)], 4326))
+    assert gpd.read_file("out.gpkg")["observed"][2] == 3 / 2
+
+
+def test_observed_on_the_sphere():
+    lonlat = np.random.default_rng(0).uniform([-180, -80], [180, 80], (500, 2)).round(-1)
+    points = gpd.GeoDataFrame(geometry=shapely.points(lonlat), crs=4326)
+    fit = spintens.estimate(points, bandwidth="900km")
+    halves = [shapely.box(-180, -80, 0, 80), shapely.box(0, -80, 180, 80)]
+    zones = gpd.GeoDataFrame(geometry=[shapely.box(155, -45, 215, 45)], crs=4326)
+    inside = (np.abs(lonlat[:, 0] % 360 - 185) < 30) & (np.abs(lonlat[:, 1]) < 45)
+    assert fit.add_to(zones)["observed"][0] == inside.sum()
+    assert fit.add_to(gpd.GeoDataFrame(geometry=halves, crs=4326))["observed"].sum() == 500
+
+
+def test_observed_counts_every_row_that_was_read_in_batches(folder, monkeypatch, save):
+    monkeypatch.setattr(large, "BATCHES_FROM", 1000)
+    monkeypatch.setattr(batches, "SAMPLE_ROWS", 500)
+    xy = CORNER + np.random.default_rng(0).uniform(0, 1e4, (8000, 2))
+    fit = spintens.estimate(save(xy, box(), kind=["a", "b"] * 4000), bandwidth="1km", by="kind")
+    assert len(fit.events.pattern) < 8000
+    zone = fit.add_to(layer([shapely.box(*CORNER, *CENTRE)])).iloc[0]
+    inside = (xy < CENTRE).all(axis=1)
+    assert [zone["observed_a"], zone["observed_b"]] == [inside[::2].sum(), inside[1::2].sum()]
 
 
 def test_the_events_own_layer_serves_as_places(cli, save):
