@@ -11,14 +11,21 @@ from affine import Affine
 from rasterio.io import DatasetReader
 
 from spintens.analysis.contours import Contours
-from spintens.analysis.layers import COUNT_UNIT
 from spintens.api.files import claim, write_report
 from spintens.api.reading import PathLike
 from spintens.api.report import Report, report
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Floats
 from spintens.geometry.grid import Grid
-from spintens.io.raster import KIND_TAG, frame_of, grid_of, open_raster, read_band
+from spintens.io.raster import (
+    KIND_TAG,
+    amount_per_cell,
+    data_bands,
+    frame_of,
+    grid_of,
+    open_raster,
+    read_band,
+)
 from spintens.io.write.vector import write_layers
 from spintens.parallel import in_threads
 from spintens.progress import track
@@ -55,12 +62,12 @@ def contour(raster: PathLike, levels: str | float | Sequence[float] = (50, 95)) 
     with open_raster(raster) as file:
         frame = frame_of(file)
         grid = _within_limit(grid_of(file, frame), notes)
-        areas, unit = grid.true_areas(), file.units[0] or ""
+        areas, unit = grid.true_areas(), file.units[data_bands(file)[0] - 1] or ""
         per_area: Floats | float = 1.0
-        if unit == COUNT_UNIT:  # cells may differ in size, so counts do not compare
+        if amount := amount_per_cell(unit):  # cells may differ in size, so counts do not compare
             name, size = frame.area_unit(None)
             shrunk = file.width * file.height / grid.size
-            unit, per_area = f"events/{name}", size * shrunk / np.where(areas > 0, areas, np.inf)
+            unit, per_area = f"{amount}/{name}", size * shrunk / np.where(areas > 0, areas, np.inf)
         for band, values in _bands_of_events(file, grid, notes):
             contours = Contours(values * per_area, areas)
             name = file.descriptions[band - 1] or f"band {band}"
@@ -112,10 +119,11 @@ def _within_limit(grid: Grid, notes: list[str]) -> Grid:
 def _bands_of_events(
     file: DatasetReader, grid: Grid, notes: list[str]
 ) -> Iterator[tuple[int, Floats]]:
-    numbers = [n for n in file.indexes if file.tags(n).get(KIND_TAG, "estimate") == "estimate"]
+    bands = data_bands(file)
+    numbers = [n for n in bands if file.tags(n).get(KIND_TAG, "estimate") == "estimate"]
     if not numbers:
         raise DataError(f"{file.name} holds no intensity. Give a map by estimate or fem-density.")
-    if len(numbers) < file.count:
+    if len(numbers) < len(bands):
         notes.append("Bands of uncertainty or bandwidth hold no events, and were left out.")
     for number in track(numbers, "Drawing contours"):
         values = read_band(file, number, grid.shape)

@@ -9,12 +9,18 @@ from spintens.analysis.trend import Rough
 from spintens.api.reading import PathLike
 from spintens.geometry.frame import Frame
 from spintens.geometry.intensity import Field
-from spintens.io.raster import RasterField
+from spintens.io.raster import RasterField, amount_per_cell
 
 
 class RasterIntensity(RasterField, Rough):
+    """Values are per area. Amounts per cell become amounts per square metre."""
+
     def __init__(self, path: PathLike, frame: Frame) -> None:
         super().__init__(path, frame, bands=1)
+        self.is_per_cell = amount_per_cell(self.unit) is not None
+        if self.is_per_cell:
+            areas = self.grid.true_areas()
+            self.values /= np.where(areas > 0, areas, np.inf)
 
     def highest_within(self, distance: float) -> Field:
         grid = self.grid

@@ -101,6 +101,8 @@ def simulate(
         refuse_without("--intensity", {"--per": per})
     elif events is not None:
         refuse("--events", {"--per": per})
+    elif field.is_per_cell:
+        refuse(f"a raster in {field.unit}", {"--per": per})
     else:
         name, square_metres = frame.area_unit(per or _area_unit_of(field, frame))
         field.values = field.values.astype(float) / square_metres

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +11,8 @@ import numpy as np
 import rasterio
 import shapely
 from pyproj import CRS
-from rasterio.enums import Resampling
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.enums import ColorInterp, Resampling
+from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from spintens.errors import DataError, UsageError
@@ -37,8 +38,10 @@ def open_raster(path: PathLike) -> Iterator[DatasetReader]:
     try:
         with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=64 << 20):
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            warnings.simplefilter("ignore", NodataShadowWarning)
             with rasterio.open(os.path.abspath(path)) as file:
-                if not file.count or file.transform.is_identity or file.transform.is_degenerate:
+                is_placed = not (file.transform.is_identity or file.transform.is_degenerate)
+                if not is_placed or not data_bands(file):
                     raise DataError(f"{path} does not say where its pixels lie. Give a GeoTIFF.")
                 yield file
     except RasterioError as error:
@@ -67,12 +70,26 @@ def read_grid(path: PathLike, frame: Frame) -> Grid:
         return grid_of(file, frame)
 
 
+def data_bands(file: DatasetReader) -> list[int]:
+    """The numbers of all bands but an alpha band, which is their mask."""
+    return [n for n in file.indexes if file.colorinterp[n - 1] != ColorInterp.alpha]
+
+
+def amount_per_cell(unit: str) -> str | None:
+    """What a unit such as events/cell or "people per pixel" counts; None for other units."""
+    match = re.fullmatch(r"(.*?)\s*(/|\bper\b)\s*(grid ?)?(cell|pixel)", unit.strip(), re.I)
+    return (match[1] or "events") if match else None
+
+
 def read_band(file: DatasetReader, number: int, shape: tuple[int, int] | None = None) -> Floats:
     """With its scale and offset applied, and NaN for NoData; averaged, if given a smaller shape."""
     masked = file.read(
         number, out_shape=shape, out_dtype=np.float32, masked=True, resampling=Resampling.average
     )
     values = np.where(np.isinf(masked.data) | masked.mask, np.nan, masked.data)
+    # GDAL itself heeds an alpha band only in files of small integers.
+    for alpha in set(file.indexes) - set(data_bands(file)):
+        values[file.read(alpha, out_shape=shape) == 0] = np.nan
     values *= file.scales[number - 1]
     values += file.offsets[number - 1]
     return values
@@ -117,12 +134,13 @@ class RasterField(Field):
 
     def __init__(self, path: PathLike, frame: Frame, bands: int | None = None) -> None:
         with open_raster(path) as file:
-            if bands is not None and file.count != bands:
-                raise DataError(f"{path} has {file.count} bands, but this option needs {bands}.")
-            _check_readable(file, file.count)
-            self.grid, self.count = grid_of(file, frame), file.count
-            self.unit: str = file.units[0] or ""
-            self.values = np.array([read_band(file, number) for number in file.indexes])
+            numbers = data_bands(file)
+            if bands is not None and len(numbers) != bands:
+                raise DataError(f"{path} has {len(numbers)} bands, but this option needs {bands}.")
+            _check_readable(file, len(numbers))
+            self.grid, self.count = grid_of(file, frame), len(numbers)
+            self.unit: str = file.units[numbers[0] - 1] or ""
+            self.values = np.array([read_band(file, number) for number in numbers])
 
     def at(self, xy: Floats) -> Floats:
         on_raster, row, column = self.grid.locate(xy)

@@ -8,6 +8,7 @@ import rasterio
 import shapely
 from affine import Affine
 from pyproj import Geod
+from rasterio.enums import ColorInterp
 
 import spintens
 from spintens.api import contour as contour_api
@@ -103,6 +104,18 @@ def test_noise_with_holes_gives_valid_polygons(cli):
     ranges = gpd.read_file("a.gpkg").sort_values("percent")
     assert ranges.is_valid.all() and list(ranges.area) == pytest.approx(areas(report))
     assert "Band 2 has no pixel above zero" in report["notes"][-1]
+
+
+@pytest.mark.parametrize("nodata", [None, -1])
+def test_an_alpha_band_is_the_mask(cli, nodata):
+    values, alpha = np.ones((4, 10)), np.zeros((4, 10))
+    values[:, 5:], alpha[:, :5] = 9, 255
+    with rasterio.open(raster([values, alpha], nodata=nodata), "r+") as file:
+        file.colorinterp = [ColorInterp.gray, ColorInterp.alpha]
+    report = cli("contour map.tif --levels 99 -o a.gpkg")
+    assert areas(report) == pytest.approx([2000], rel=0.01) and not report["notes"]
+    points = spintens.simulate(intensity="map.tif", events=200).points
+    assert len(points) > 150 and points.geometry.x.max() < 500_050
 
 
 def test_a_large_raster_is_averaged_first(cli, save, monkeypatch):
