@@ -10,9 +10,11 @@ from pyproj.exceptions import ProjError
 
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Floats
+from spintens.geometry.coverage import boundary_edges
 from spintens.geometry.sphere import RADIUS, wrap
 
 WGS84 = CRS.from_epsg(4326)
+_PROBES = 5000
 
 
 def parse_crs(given: Any, option: str) -> CRS:
@@ -88,6 +90,25 @@ def polygons_of(shape: shapely.Geometry) -> shapely.Geometry:
     broken = ~shapely.is_valid(parts)
     parts[broken] = shapely.make_valid(parts[broken], method="structure", keep_collapsed=False)
     return shapely.disjoint_subset_union_all(parts)
+
+
+def without_slivers(shape: shapely.Geometry, crs: CRS | None) -> shapely.Geometry:
+    """With gaps closed that are under half a metre wide, and tiny beside the whole shape."""
+    size = np.ptp(np.reshape(shape.bounds, (2, 2)), axis=0).max()
+    width = min(size / 1e4, 0.5 / unit_metres(crs)) if crs else min(size / 1e5, 0.5)
+    # Closing is slow, so first see whether steps out from the boundary land inside again.
+    starts, ends = boundary_edges(shape).transpose(1, 0, 2)
+    lengths = np.hypot(*(ends - starts).T)
+    reached = lengths.cumsum()
+    along = (np.arange(_PROBES) + 0.5) * reached[-1] / _PROBES
+    edge = np.searchsorted(reached, along)
+    ahead = (ends[edge] - starts[edge]) / lengths[edge, None]
+    probes = (
+        ends[edge] - ahead * (reached[edge] - along)[:, None] + ahead[:, ::-1] * [width, -width]
+    )
+    if shapely.contains_xy(shape, *probes.T).sum() < 3:
+        return shape
+    return shape.buffer(width / 2, join_style="mitre").buffer(-width / 2, join_style="mitre")
 
 
 def project_shapes(shapes: Any, source: CRS, target: CRS) -> Any:

@@ -140,3 +140,36 @@ def test_refusals_come_before_any_row_is_read(path, cli, monkeypatch, options, n
     monkeypatch.setattr(layer, "MOST_ROWS", 10_000)
     monkeypatch.setattr(parquet.ParquetLayer, "_tables", None)
     assert named in cli.fails(f"estimate {path} {options}", status=1)
+
+
+def test_strays_and_placeholders_in_batches(path):
+    table = events()
+    table.loc[15_000, "lat"] *= -1
+    table.loc[3001:3150, "day"] = pd.Timestamp("1970-01-01")
+    table.loc[12_345, "day"] = pd.Timestamp("2023-12-20")
+    table.to_parquet(path, row_group_size=2000)
+    batched, whole = large.read_any_size(path, time="day"), spintens.read(table, time="day")
+    assert (batched.counts, batched.frame) == (whole.counts, whole.frame)
+    assert (batched.counts.outside, batched.counts.missing) == (1, 153)
+    assert batched.pattern.axis.labels == whole.pattern.axis.labels
+    assert any("row 15,001 at" in note for note in batched.notes)
+
+
+def test_the_period_is_that_of_the_window_though_the_survey_misses_its_ends(path):
+    table = events().assign(t=np.arange(20_000))
+    window = (9.05, 48.05, 9.052, 48.052)
+    table.to_parquet(path, row_group_size=2000)
+    batched, whole = (
+        large.read_any_size(path, window, time="t"),
+        spintens.read(table, window, time="t"),
+    )
+    assert batched.counts == whole.counts
+    assert batched.pattern.axis.edges.tolist() == whole.pattern.axis.edges.tolist()
+
+
+def test_the_order_of_dates_is_judged_on_the_whole_file(path):
+    table = events().sort_values("day")
+    table.assign(day=table.day.dt.strftime("%d/%m/%Y")).to_parquet(path, row_group_size=2000)
+    axis = large.read_any_size(path, time="day", step="month").pattern.axis
+    assert axis.labels == ("2024-01-01", "2024-02-01", "2024-03-01")
+    assert parts.BATCH_ROWS // 2 < 2000 < (table.day < "2024-01-13").sum()

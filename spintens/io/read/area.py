@@ -19,6 +19,7 @@ from spintens.geometry.projection import (
     polygons_of,
     project,
     unit_metres,
+    without_slivers,
 )
 from spintens.geometry.sphere import RADIUS, SphereWindow, enclosing_cap, wrap
 from spintens.geometry.window import LineWindow, PlaneWindow, Window
@@ -105,7 +106,7 @@ def outline_of(layer: Layer, where: str | None) -> Outline:
         )
     in_degrees = np.abs(shape.bounds).max() <= 360.001
     crs = None if layer.crs_assumed and not in_degrees else layer.crs
-    return Outline(shapely.force_2d(shape), crs, layer.name, layer.files)
+    return Outline(without_slivers(shapely.force_2d(shape), crs), crs, layer.name, layer.files)
 
 
 def read_outline(window: Any, request: Request, where: str | None) -> Outline | LineWindow:

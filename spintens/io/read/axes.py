@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from spintens.geometry import units
 from spintens.geometry.arrays import Bools, Floats
 from spintens.geometry.axis import Axis
 from spintens.geometry.frame import Frame
+from spintens.geometry.period import Period
 from spintens.geometry.projection import unit_metres
+from spintens.geometry.strays import stray_values
 from spintens.io.read.columns import words
 from spintens.io.read.source import Source
 
@@ -32,6 +34,11 @@ class Scale:
     fold: Callable[[Floats], Floats] | None = None
     show: Callable[[float], str] = "{:g}".format
     notes: tuple[str, ...] = ()
+    plausible: tuple[float, float] = (-np.inf, np.inf)  # recorded values lie between these
+
+    @property
+    def option(self) -> str:
+        return "--period" if self.axis.kind == "time" else "--z-range"
 
     @property
     def range_name(self) -> str:
@@ -43,12 +50,30 @@ class Scale:
         return (z if self.fold is None else self.fold(z)), within
 
     def none_within(self, recorded: Floats, name: str) -> DataError:
-        option = "--period" if self.axis.kind == "time" else "--z-range"
         return DataError(
             f"No point of {name} in the window lies in {self.range_name}. The values run from "
             f"{self.show(float(recorded.min()))} to {self.show(float(recorded.max()))}: "
-            f"check {option}."
+            f"check {self.option}."
         )
+
+
+def without_strays(values: Floats, form: str, scale_of: Callable[[Floats], Scale]) -> Scale:
+    """The scale of all but the far-off values, such as 1970-01-01 or -9999 for "unknown"."""
+    if form == "date":
+        early, late = stray_values(np.floor(values), 366)
+    else:
+        least = 20 * rounding_of(values[:10_000]) if form else 3 * np.quantile(abs(values), 0.9)
+        early, late = stray_values(values, float(least))
+    low, high = early.max(initial=-np.inf), late.min(initial=np.inf)
+    low += (1 - 1e-6) * (form == "date")  # to the end of that day
+    scale = scale_of(values[(values > low) & (values < high)])
+    if named := ", ".join(map(scale.show, [*early, *late])):
+        note = (
+            f"Far from all the other {scale.axis.kind}s, and taken to mean unknown: {named}. "
+            f"{scale.option} keeps every value that lies in it."
+        )
+        scale = replace(scale, notes=(*scale.notes, note), plausible=(low, high))
+    return scale
 
 
 def two_ends(given: Any, option: str) -> Sequence[Any]:
@@ -125,6 +150,8 @@ def number_scale(values: Floats, source: Source) -> Scale:
     starts = step_starts(start, end, step, 0 if source.period is None else start)
     labels = tuple(f"{value:.12g}" for value in starts.round(12))
     axis = Axis("time", edges_within(starts, start, end), labels, "", resolution)
+    period = Period(start, end, values + whole / 2 if source.period is None else None)
+    axis = period.marking(axis, starts[0], starts[-1] + step)
     note = "The times are plain numbers. If they are a spreadsheet's dates, format them as dates."
     notes = (note,) if 20_000 < values.min() <= values.max() < 60_000 else ()
     return Scale(axis, (start, end), shift=whole / 2, show="{:.10g}".format, notes=notes)
@@ -156,6 +183,7 @@ def depth_scale(values: Floats, source: Source, field: str, frame: Frame) -> Sca
     edges = edges_within(starts, start, end) * factor
     labels = tuple(f"{value:.12g} {unit}".strip() for value in starts.round(12))
     axis = Axis("depth", edges, labels, "m" if unit else "", rounding_of(values) * factor)
+    axis = Period(axis.start, axis.end).marking(axis, axis.start, (starts[-1] + step) * factor)
     return Scale(axis, (axis.start, axis.end), factor, notes=notes)
 
 

@@ -10,7 +10,7 @@ from functools import partial, reduce
 import numpy as np
 import pyarrow as pa
 
-from spintens.geometry.arrays import Ints
+from spintens.geometry.arrays import Floats, Ints
 from spintens.io.read.events import Events, account
 from spintens.io.read.inputs import Input, placers
 from spintens.io.read.parts import Part, Parts
@@ -22,6 +22,7 @@ SAMPLE_ROWS = 200_000
 _FEWEST_ROWS = 3_000  # in a group's sample, and among its hashes
 _HASHES = 1 << 20
 _WITNESSES = 1_000  # for each batch, besides the extremes
+_OUTERMOST, _ALIKE = 100, 8  # rows at each end of a coordinate, and of those with one value
 
 Summaries = dict[str, Summary]  # by group; "" without groups
 
@@ -46,10 +47,15 @@ def read_in_batches(origin: Input) -> BatchedEvents:
     if not witnesses:
         raise origin.layer.empty(origin.source.where)
     records = origin.decoder.decode(pa.concat_tables(witnesses, promote_options="permissive"), name)
-    (placer,) = placers([origin], [records])
+    ((placer, _),) = placers([origin], [records])
     count = len(placer.groups) or 1
     sizes = [max(size // count, min(size, _FEWEST_ROWS)) for size in (SAMPLE_ROWS, _HASHES)]
     tally, summaries = reduce(_joined, parts.map(partial(_summarise, placer, sizes), "Reading"))
+    scale = placer.scale
+    if scale and tally.outside[scale.range_name] and not origin.source.has_range:
+        # The survey missed the first or the last event in the window.
+        ((placer, _),) = placers([origin], [records], tally.span)
+        tally, summaries = reduce(_joined, parts.map(partial(_summarise, placer, sizes), "Reading"))
     placer.check(tally, records, name)
 
     summaries = {label: summaries[label] for label in placer.groups or [""] if label in summaries}
@@ -106,15 +112,26 @@ def _extremes(records: Records) -> Ints:
     rows = [is_real.argmin(), is_degrees.argmin()]
     real = np.flatnonzero(is_degrees if is_degrees.mean() > 0.5 else is_real)
     x, y = (x, y) if len(real) == len(x) else (x[real], y[real])
-    for values in (x, y, x + y, x - y, x * x + y * y) if len(real) else ():
+    for values in (x + y, x - y, x * x + y * y) if len(real) else ():
         rows += [real[values.argmin()], real[values.argmax()]]
+    for along in (x, -x, y, -y) if len(real) else ():
+        rows += real[_lowest(along)].tolist()
     if records.z is not None:
-        rows += [records.z.argmin(), records.z.argmax()]
+        rows += [*_lowest(records.z), *_lowest(-records.z)]
     for labels in filter(None, (records.replicate, records.group)):
         example = np.zeros(len(labels.names), np.intp)
         example[labels.codes] = np.arange(len(records))
         rows += example.tolist()
     return np.array(rows)
+
+
+def _lowest(values: Floats) -> Ints:
+    """Enough rows to tell strays from the true end, however often a stray is repeated."""
+    rows = np.flatnonzero(values <= np.quantile(values[_evenly(len(values))], 0.02))
+    rows = rows[np.argsort(values[rows])]
+    is_repeat = np.zeros(len(rows), bool)
+    is_repeat[_ALIKE:] = values[rows[_ALIKE:]] == values[rows[:-_ALIKE]]
+    return rows[~is_repeat][:_OUTERMOST]
 
 
 def _summarise(placer: Placer, sizes: list[int], part: Part) -> tuple[Tally, Summaries]:

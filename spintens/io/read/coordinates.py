@@ -1,10 +1,15 @@
 """What the numbers of an input mean: their CRS, and which of them stand for "unknown"."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from pyproj import CRS
+from pyproj import CRS, Proj
+from pyproj.aoi import AreaOfInterest
+from pyproj.database import query_crs_info
+from pyproj.enums import PJType
+from pyproj.exceptions import ProjError
 
 from spintens.errors import DataError
 from spintens.geometry.arrays import Bools, Floats, extent
@@ -98,17 +103,29 @@ def _are_degrees_near(xy: Floats, crs: CRS, area: Outline | None) -> bool:
 
 
 def no_crs(xy: Floats, name: str, area: Outline | None) -> DataError:
-    fits_degrees = not _off_the_globe(xy).any()
-    example = (
-        "EPSG:4326 if they are longitude and latitude"
-        if fits_degrees
-        else "EPSG:32632 if they are in UTM zone 32N"
-    )
+    example = "EPSG:32632 if they are in UTM zone 32N"
+    if not _off_the_globe(xy).any():
+        example = "EPSG:4326 if they are longitude and latitude"
+    elif area and area.crs and (fitting := _fitting_crs(xy, area)):
+        example = f"{fitting}, which puts them in the window"
     return DataError(
         f"{name} states no CRS{', and the window’s does not fit it' if area and area.crs else ''}. "
         f"{extents(xy, area)} Give the CRS with --src-crs, such as --src-crs {example}, "
         "or use --src-crs none for plain planar numbers."
     )
+
+
+def _fitting_crs(xy: Floats, area: Outline) -> str | None:
+    """The first projected CRS in use there that fits; UTM zones are the likeliest."""
+    low, high = extent(area.lonlat())
+    x, y = some_of(xy).T
+    known = query_crs_info("EPSG", [PJType.PROJECTED_CRS], AreaOfInterest(*low, *high))
+    for crs in sorted(known, key=lambda crs: not crs.name.startswith("WGS 84 / UTM"))[:300]:
+        with suppress(ProjError):
+            lonlat = np.column_stack(Proj(f"EPSG:{crs.code}")(x, y, inverse=True))
+            if ((lonlat >= low) & (lonlat <= high)).all(axis=1).mean() > 0.5:
+                return f"EPSG:{crs.code} ({crs.name})"
+    return None
 
 
 def _not_degrees(xy: Floats, name: str, area: Outline | None, swapped: bool) -> DataError:

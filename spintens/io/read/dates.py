@@ -11,6 +11,7 @@ from spintens.errors import UsageError
 from spintens.geometry import units
 from spintens.geometry.arrays import Floats
 from spintens.geometry.axis import Axis
+from spintens.geometry.period import Period
 from spintens.io.read.axes import (
     MAX_STEPS,
     Scale,
@@ -42,10 +43,13 @@ def date_scale(days: Floats, source: Source, clock_only: bool) -> Scale:
     # Months and years differ in length; these shifts stay inside the shortest.
     shift = {_YEAR: 182.5, _MONTH: 15.0}.get(resolution, resolution / 2)
     start, end = float(np.floor(days.min())), _after(float(days.max()), max(resolution, 1))
+    period = Period(float(days.min()), _after(float(days.max()), resolution), days + shift)
     if source.period is not None:
         start, end = _period(source)
+        period = Period(start, end)
     if source.cycle is not None:
         axis = _cyclic_axis(source, resolution)
+        axis = axis if clock_only else period.turning(axis, partial(_unroll, axis.length))
         return Scale(axis, (start, end), 1, shift, partial(_fold, axis.length), _spelt)
     step = _step(source.step) if source.step is not None else _fitting(end - start, resolution)[1]
     if step < resolution * (1 - 1e-9):
@@ -56,6 +60,8 @@ def date_scale(days: Floats, source: Source, clock_only: bool) -> Scale:
     starts = _starts(start, end, step, named=str(source.step or "default").isalpha())
     labels = tuple(_spelt(day, with_clock=bool((starts % 1).any())) for day in starts)
     axis = Axis("time", edges_within(starts, start, end), labels, "d", resolution)
+    last = _after(starts[-1], step) if _months_in(step) else starts[-1] + step
+    axis = period.marking(axis, starts[0], last)
     return Scale(axis, (start, end), shift=shift, show=_spelt)
 
 
@@ -104,7 +110,7 @@ def _period(source: Source) -> tuple[float, float]:
     (start, end), form, _ = read_times(pa.array(texts), "--period", source.date_order)
     if form != "date" or not np.isfinite(start + end):
         raise UsageError(f"--period {source.period}: give two dates, as in 2020-01-01,2020-12-31.")
-    if short := re.fullmatch(r"\d{4}([-/]\d\d?)?", ends[1]):
+    if short := re.fullmatch(r"\d{4}([-/]\d\d?|\d\d)?", ends[1]):
         end = _after(end, _MONTH if short[1] else _YEAR)
     elif ":" not in ends[1] and (end != _first_day(_month_of(end)) or end == start):
         end += 1
@@ -177,10 +183,15 @@ def _cyclic_axis(source: Source, resolution: float) -> Axis:
 
 
 def _fold(length: float, days: Floats) -> Floats:
+    return _unroll(length, days) % length
+
+
+def _unroll(length: float, days: Floats) -> Floats:
+    """Days on a line along which all turns of the cycle are alike, and one starts at 0."""
     if length != _YEAR:
-        return (days - _MONDAY) % length
+        return days - _MONDAY
     # Month by month, so that 1 March is the same place in leap years too.
     month = _month_of(days)
     first = _first_day(month)
     share = (days - first) / (_first_day(month + 1) - first)
-    return np.interp(month % 12 + share, np.arange(13), _MONTH_STARTS)
+    return month // 12 * _YEAR + np.interp(month % 12 + share, np.arange(13), _MONTH_STARTS)

@@ -16,7 +16,7 @@ from spintens.io.read.features import geodataframe
 from spintens.io.read.formats.layer import listed
 from spintens.io.read.inputs import Input, open_inputs, placers
 from spintens.io.read.locations import count_distinct
-from spintens.io.read.placing import Placed, Placer, Tally
+from spintens.io.read.placing import THE_REST, Placed, Placer, Tally
 from spintens.io.read.source import Source
 
 if TYPE_CHECKING:
@@ -76,8 +76,10 @@ def read_together(sources: Sequence[Source]) -> list[Events]:
 def read_inputs(inputs: Sequence[Input]) -> list[Events]:
     records = [origin.read_whole() for origin in inputs]
     events = []
-    for origin, own, placer in zip(inputs, records, placers(inputs, records), strict=True):
-        placed = placer.place(own)
+    for origin, own, (placer, located) in zip(
+        inputs, records, placers(inputs, records), strict=True
+    ):
+        placed = placer.place(located)
         placer.check(placed.tally, own, origin.layer.name)
         shared = account(origin, placer, placed.tally, placed.groups())
         events.append(Events(placed.pattern, **shared, placed=placed))
@@ -87,6 +89,14 @@ def read_inputs(inputs: Sequence[Input]) -> list[Events]:
 def account(origin: Input, placer: Placer, tally: Tally, groups: dict[str, Ints]) -> dict[str, Any]:
     """The fields of Events that say what was read, and what became of it."""
     notes = [*placer.notes, *tally.notes()]
+    if tally.strays:
+        count = tally.outside[THE_REST]
+        notes.append(
+            f"Far from all the others in {origin.layer.name}: row{'s' * (count > 1)} "
+            f"{', '.join(tally.strays)}{' and more' * (count > len(tally.strays))}"
+            f"{', counting only rows that pass --where' * bool(origin.source.where)}. "
+            "A --window keeps every point that lies in it."
+        )
     if empty := [name for name in placer.groups if name not in groups]:
         notes.append(f"No events are left of these groups: {listed(empty)}.")
     outside, missing, outline = tally.outside.total(), tally.missing.total(), placer.setting.outline

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from pyproj import CRS
 
 from spintens.errors import DataError, UsageError
+from spintens.geometry.arrays import Floats
 from spintens.geometry.frame import Frame
+from spintens.geometry.projection import WGS84, project
+from spintens.geometry.strays import stray_places
 from spintens.geometry.window import LineWindow
 from spintens.io.read.area import Outline, outline_of, read_outline
-from spintens.io.read.axes import Scale, depth_scale, number_scale
+from spintens.io.read.axes import Scale, depth_scale, number_scale, without_strays
 from spintens.io.read.coordinates import (
     Coordinates,
     check_projected,
@@ -20,8 +24,9 @@ from spintens.io.read.coordinates import (
 )
 from spintens.io.read.formats.layer import Layer, Request, listed
 from spintens.io.read.formats.opening import Dataset, is_path, open_layer
-from spintens.io.read.placing import Placer
+from spintens.io.read.placing import Located, Placer, is_among
 from spintens.io.read.records import Decoder, Records, agreeing
+from spintens.io.read.replicates import count_replicates
 from spintens.io.read.setting import settle
 from spintens.io.read.source import Source
 
@@ -67,8 +72,13 @@ def _read_area(source: Source, points: Dataset | None) -> Outline | LineWindow |
     return None
 
 
-def placers(inputs: Sequence[Input], records: Sequence[Records]) -> list[Placer]:
-    """`records` are each input's, or enough of them to stand for all."""
+def placers(
+    inputs: Sequence[Input], records: Sequence[Records], span: Sequence[float] = ()
+) -> list[tuple[Placer, Located]]:
+    """`records` are each input's, or enough of them to stand for all.
+
+    `span` has further times or depths that the third axis must cover.
+    """
     area = inputs[0].area
     outline = area if isinstance(area, Outline) else None
     read = [_coordinates(origin, own, outline) for origin, own in zip(inputs, records, strict=True)]
@@ -78,37 +88,75 @@ def placers(inputs: Sequence[Input], records: Sequence[Records]) -> list[Placer]
     usable = [own.possible(rows) for own, rows in zip(coordinates, records, strict=True)]
     for origin, rows in zip(inputs, usable, strict=True):
         _check_some_left(rows, origin.layer.name)
-    setting = settle([(u.xy, own.crs) for u, own in zip(usable, coordinates, strict=True)], area)
+    points = [(rows.xy, own.crs) for rows, own in zip(usable, coordinates, strict=True)]
+    strays = _strays(points) if area is None else [xy[:0] for xy, _ in points]
+    near = [
+        (xy[~is_among(xy, far)] if len(far) else xy, crs)
+        for (xy, crs), far in zip(points, strays, strict=True)
+    ]
+    setting = settle(near, area)
     shared = list(setting.notes)
     crs = setting.frame.source_crs
     if outline and outline.files and not outline.crs and crs and not inputs[0].decoder.given_crs:
         shared.append(f"The window states no CRS, and was taken to be in the points', {crs.name}.")
-    scale = _scale(inputs[0], usable, setting.frame)
-    shared += scale.notes if scale else ()
-    return [
-        Placer(
-            setting, own, scale, *_replicates(origin, rows), _groups(origin, rows), notes + shared
-        )
-        for origin, rows, (own, notes) in zip(inputs, usable, read, strict=True)
-    ]
+    each = []
+    for origin, rows, far, (own, notes) in zip(inputs, usable, strays, read, strict=True):
+        names = rows.replicate.names if rows.replicate else []
+        count, remarks = origin.source.replicates or 1, list[str]()
+        if field := origin.decoder.fields.get("replicate"):
+            count, remarks = count_replicates(origin.layer, origin.source, field, names)
+        notes += remarks + shared
+        placer = Placer(setting, own, far, names, count, _groups(origin, rows), notes)
+        each.append((placer, placer.locate(rows)))
+    if usable[0].z is None:
+        return each
+    inside = [located.records for _, located in each]
+    scale = _scale(inputs[0], usable, inside, span, setting.frame)
+    return [(replace(p, scale=scale, notes=[*p.notes, *scale.notes]), own) for p, own in each]
 
 
-def _scale(origin: Input, records: Sequence[Records], frame: Frame) -> Scale | None:
-    values = [own.z for own in records if own.z is not None]
-    if not values:
-        return None
+def _strays(points: Sequence[tuple[Floats, CRS | None]]) -> list[Floats]:
+    """Each input's places that lie far from the points of all the inputs."""
+    (first, crs), none = points[0], [xy[:0] for xy, _ in points]
+    if any(xy.shape[1] != 2 for xy, _ in points):
+        return none
+    alike = [xy for xy, _ in points]
+    if any(own != crs for _, own in points):
+        alike, crs = [project(xy, own or WGS84, WGS84) for xy, own in points], WGS84
+    pooled = np.vstack(alike) if len(points) > 1 else first
+    if not np.isfinite(pooled).all():
+        return none
+    far = stray_places(pooled, in_degrees=bool(crs and crs.is_geographic))
+    found = [is_among(xy, far) for xy in alike]
+    if any(rows.all() for rows in found):
+        return none
+    return [xy[rows] for (xy, _), rows in zip(points, found, strict=True)]
+
+
+def _scale(
+    origin: Input,
+    records: Sequence[Records],
+    inside: Sequence[Records],
+    span: Sequence[float],
+    frame: Frame,
+) -> Scale:
     if len(forms := {own.time_form for own in records}) > 1:
         raise DataError(f"The inputs' times are of different kinds: {listed(sorted(forms))}.")
     if frame.crs is None and records[0].xy.shape[1] == 1:
         raise UsageError("Points on a line take no third axis. Pass it as a second column.")
-    form, z = forms.pop(), np.concatenate(values)
+    form, source = forms.pop(), origin.source
+    scale_of = partial(number_scale, source=source)
     if not form:
-        return depth_scale(z, origin.source, origin.decoder.fields["z_field"], frame)
-    if form == "number":
-        return number_scale(z, origin.source)
-    from spintens.io.read.dates import date_scale
+        field = origin.decoder.fields["z_field"]
+        scale_of = partial(depth_scale, source=source, field=field, frame=frame)
+    elif form != "number":
+        from spintens.io.read.dates import date_scale
 
-    return date_scale(z, origin.source, clock_only=form == "clock")
+        scale_of = partial(date_scale, source=source, clock_only=form == "clock")
+    z = np.concatenate([*(own.z for own in inside if own.z is not None), span])
+    if not source.has_range and form != "clock" and len(z):
+        return without_strays(z, form, scale_of)
+    return scale_of(np.concatenate([own.z for own in records if own.z is not None]))
 
 
 def _check_some_left(records: Records, name: str) -> None:
@@ -148,18 +196,6 @@ def _coordinates(
             for one, other in labels.lookalikes()[:5]
         ]
     return Coordinates(crs, zero_is_blank(xy, crs, outline)), notes
-
-
-def _replicates(origin: Input, records: Records) -> tuple[list[str], int]:
-    """A replicate counts even if all its events are left out: it was observed."""
-    names = records.replicate.names if records.replicate else []
-    given = origin.source.replicates
-    if given is not None and given < len(names):
-        raise DataError(
-            f"--replicates {given} is fewer than the {len(names):,} values of "
-            f"{origin.decoder.fields['replicate']!r}. Count them all, or drop it."
-        )
-    return names, given or len(names) or 1
 
 
 def _groups(origin: Input, records: Records) -> list[str]:

@@ -43,7 +43,7 @@ class Part:
     def placed(self, placer: Placer) -> Iterator[Placed]:
         """The first reading, which fills the cache."""
         for number, (_, records) in enumerate(self.decoded()):
-            placed = placer.place(records)
+            placed = placer.place(placer.locate(records))
             if self.cache is not None:
                 self.cache.mkdir(exist_ok=True)
                 for label, pattern in placed.by_group().items():

@@ -1,20 +1,22 @@
 """Records into a Pattern: the same step for a whole file and for one batch of it."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from pyproj import CRS
 
 from spintens.errors import DataError
-from spintens.geometry.arrays import Floats, Ints
+from spintens.geometry.arrays import Bools, Floats, Ints
 from spintens.geometry.pattern import Pattern
 from spintens.io.read.axes import Scale
 from spintens.io.read.coordinates import Coordinates
+from spintens.io.read.locations import location_hashes
 from spintens.io.read.records import Records, agreeing
 from spintens.io.read.setting import Setting, none_inside
 
-_WINDOW = "the window"
+THE_REST = "the area of all the others"
+_NAMED = 5  # strays
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Tally:
     weightless: int = 0  # of those used
     outside: Counter[str] = field(default_factory=Counter)  # by what they lie outside of
     missing: Counter[str] = field(default_factory=Counter)  # by what is wrong with them
+    strays: tuple[str, ...] = ()  # the first few, by row and coordinates
+    span: tuple[float, float] = (np.inf, -np.inf)  # of the recorded times or depths in the window
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -32,6 +36,8 @@ class Tally:
             self.weightless + other.weightless,
             self.outside + other.outside,
             self.missing + other.missing,
+            (self.strays + other.strays)[:_NAMED],
+            (min(self.span[0], other.span[0]), max(self.span[1], other.span[1])),
         )
 
     def notes(self) -> list[str]:
@@ -42,6 +48,20 @@ class Tally:
             "left out."
             for fault, n in faults.items()
         ]
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """The records that lie in the window. The third axis is settled on these."""
+
+    records: Records
+    xy: Floats  # working coordinates
+    tally: Tally  # of the others
+
+    def take(self, kept: Bools) -> "Located":
+        if kept.all():
+            return self
+        return replace(self, records=self.records.take(kept), xy=self.xy.compress(kept, axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,30 +90,42 @@ class Placed:
 class Placer:
     setting: Setting
     coordinates: Coordinates
-    scale: Scale | None
+    strays: Floats  # places, in the file's coordinates
     replicate_names: list[str]
     replicates: int
     groups: list[str]
     notes: list[str]
+    scale: Scale | None = None
 
-    def place(self, records: Records) -> Placed:
+    def locate(self, records: Records) -> Located:
         records = self.coordinates.possible(records)
-        xy, kept = self.setting.place(records.xy, self.coordinates.crs)
-        outside = Counter({_WINDOW: len(kept) - int(np.count_nonzero(kept))})
-        z = None
+        xy, inside = self.setting.place(records.xy, self.coordinates.crs)
+        is_stray = is_among(records.xy, self.strays)
+        outside = {"the window": ~inside & ~is_stray, THE_REST: is_stray}
+        named = tuple(
+            "{:,} at ({:.10g}, {:.10g})".format(
+                records.first_row + records.row[k] + 1, *records.xy[k]
+            )
+            for k in np.flatnonzero(is_stray)[:_NAMED]
+        )
+        counts = Counter({name: int(np.count_nonzero(rows)) for name, rows in outside.items()})
+        tally = Tally(outside=+counts, missing=records.missing, strays=named)
+        return Located(records, xy, tally).take(inside & ~is_stray)
+
+    def place(self, located: Located) -> Placed:
+        records, tally, z = located.records, located.tally, None
+        kept = np.ones(len(records), bool)
         if self.scale is not None and records.z is not None:
-            z, within = self.scale.place(records.z)
-            outside[self.scale.range_name] = int(np.count_nonzero(kept & ~within))
-            kept &= within
+            z, kept, along = _along(self.scale, records.z)
+            tally += along
         used = int(np.count_nonzero(kept))
         if records.weights is not None:
             kept &= records.weights > 0
-        if not kept.all():
-            records, xy = records.take(kept), xy.compress(kept, axis=0)
-            z = None if z is None else z[kept]
+        located, z = located.take(kept), None if z is None else z[kept]
+        records = located.records
         replicate = records.replicate.among(self.replicate_names) if records.replicate else None
-        pattern = self.pattern(xy, records.weights, replicate, z)
-        tally = Tally(used, used - len(xy), +outside, records.missing)
+        pattern = self.pattern(located.xy, records.weights, replicate, z)
+        tally += Tally(used, used - len(records))
         return Placed(pattern, records, self.coordinates.crs, tally)
 
     def pattern(
@@ -109,7 +141,25 @@ class Placer:
             return
         if tally.used:
             raise DataError(f"Every point of {name} in the window has weight 0. Check --weight.")
-        if self.scale is not None and records.z is not None and set(tally.outside) != {_WINDOW}:
+        if self.scale is not None and records.z is not None and np.isfinite(tally.span[0]):
             raise self.scale.none_within(records.z, name)
         xy = self.coordinates.possible(records).xy
         raise none_inside(xy, self.coordinates.crs, self.setting, name)
+
+
+def is_among(xy: Floats, places: Floats) -> Bools:
+    found = np.isin(xy[:, 0], places[:, 0])
+    found[found] = np.isin(location_hashes(xy[found]), location_hashes(places))
+    return found
+
+
+def _along(scale: Scale, recorded: Floats) -> tuple[Floats, Bools, Tally]:
+    """Places on the third axis, whether they are kept, and why not."""
+    z, within = scale.place(recorded)
+    known = (recorded > scale.plausible[0]) & (recorded < scale.plausible[1])
+    tally = Tally(
+        outside=Counter({scale.range_name: int(np.count_nonzero(known & ~within))}),
+        missing=Counter({f"have a far-off {scale.axis.kind}": int(np.count_nonzero(~known))}),
+        span=(recorded[known].min(initial=np.inf), recorded[known].max(initial=-np.inf)),
+    )
+    return z, within & known, tally

@@ -30,6 +30,7 @@ class Records:
     z: Floats | None  # depths as written; times as days since 1970, or plain numbers
     time_form: str  # "date", "clock" or "number"; "" without times
     missing: Counter[str]  # events left out, by what is wrong with them
+    first_row: int = 0  # of the table, in its file
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -63,6 +64,7 @@ class Decoder:
 
     def __init__(self, layer: Layer, source: Source) -> None:
         self.where, self.date_order, self.surface = source.where, source.date_order, source.surface
+        self.layer, self.daily = layer, source.cycle == "day"
         self.given_crs = None
         if source.src_crs is not None and not source.plain:
             self.given_crs = parse_crs(source.src_crs, "--src-crs")
@@ -74,10 +76,13 @@ class Decoder:
         )
         self.fields = {
             option: _field(layer, given, flag(option))
-            for option in ("weight", "replicate", "by", "time", "z_field")
+            for option in ("weight", "replicate", "by", "z_field")
             if (given := getattr(source, option)) is not None
         }
-        self.columns = [*self.locator.columns, *self.fields.values()]
+        self.time_fields = _time_fields(layer, source.time)
+        self.columns = [*self.locator.columns, *self.fields.values(), *self.time_fields]
+        if self.time_fields:
+            self.fields["time"] = ",".join(self.time_fields)
 
     def decode(self, table: pa.Table, name: str, first_row: int = 0) -> Records:
         xy, row = self.locator.points(table, name, first_row, self.surface)
@@ -95,7 +100,7 @@ class Decoder:
             weights, z = (None if values is None else values[row] for values in (weights, z))
             replicate, group = (names and names.take(row) for names in (replicate, group))
         row = np.arange(len(xy)) if row is None else row
-        records = Records(xy, row, weights, replicate, group, z, time_form, Counter())
+        records = Records(xy, row, weights, replicate, group, z, time_form, Counter(), first_row)
         self._check_dimensions(xy, name)
         return self._complete(records)
 
@@ -132,6 +137,14 @@ def _field(layer: Layer, given: Any, option: str) -> str:
     return layer.add(given, option)
 
 
+def _time_fields(layer: Layer, given: Any) -> list[str]:
+    if not isinstance(given, str) or given.strip().casefold() in map(str.casefold, layer.fields):
+        return [] if given is None else [_field(layer, given, "--time")]
+    if given.count(",") > 3:
+        raise UsageError(f"--time {given}: give at most a year, a month, a day and a time of day.")
+    return [layer.field(name, "--time") for name in given.split(",")]
+
+
 @dataclass(frozen=True)
 class _Cells:
     """The columns of one table, by the option that names them."""
@@ -152,9 +165,10 @@ class _Cells:
 
     def fault(self, option: str, row: int, rule: str) -> DataError:
         among = " that passes --where" if self.decoder.where else ""
+        fields = self.decoder.time_fields if option == "time" else [self.decoder.fields[option]]
+        cells = ", ".join(f"{self.table[field][row].as_py()!r} in {field!r}" for field in fields)
         return DataError(
-            f"Row {self.first_row + row + 1:,}{among} of {self.name} has "
-            f"{self.column(option)[row].as_py()!r} in {self.decoder.fields[option]!r}, but {rule}. "
+            f"Row {self.first_row + row + 1:,}{among} of {self.name} has {cells}, but {rule}. "
             "Mend the cell, or empty it to leave the row out."
         )
 
@@ -171,13 +185,30 @@ class _Cells:
         return labels(self.column(option), fields[option]) if option in fields else None
 
     def times(self) -> tuple[Floats, str]:
-        from spintens.io.read.times import read_times
+        from spintens.io.read import times
 
-        mark = self.decoder.locator.decimal_mark(self.table)
-        what = f"{self.decoder.fields['time']!r} of {self.name}"
-        days, form, unreadable = read_times(
-            self.column("time"), what, self.decoder.date_order, mark
-        )
+        decoder, mark = self.decoder, self.decoder.locator.decimal_mark(self.table)
+        what, fields = f"{decoder.fields['time']!r} of {self.name}", decoder.time_fields
+        first = flat(self.table[fields[0]])
+        has_clock = len(fields) == 4 or (len(fields) == 2 and times.holds_dates(first))
+        date_fields = fields[:-1] if has_clock else fields
+
+        def dates(table: pa.Table) -> pa.Array:
+            return times.joined_date([flat(table[field]) for field in date_fields])
+
+        read = times.read_clock if decoder.daily else times.read_times
+        try:
+            days, form, unreadable = read(dates(self.table), what, decoder.date_order, mark)
+        except times.OpenOrderError:  # another batch, or a row that was filtered out, may tell
+            decoder.date_order = times.order_of(map(dates, decoder.layer.tables(fields)), what)
+            days, form, unreadable = read(dates(self.table), what, decoder.date_order, mark)
         rule = "--time needs dates, times or numbers, all of one kind, such as 2024-03-31 14:30"
         self.check("time", unreadable, rule)
+        if has_clock:
+            clock, kind, unreadable = times.read_clock(
+                flat(self.table[fields[-1]]), what, None, mark
+            )
+            faulty = unreadable if kind == "clock" else np.flatnonzero(np.isfinite(clock))
+            self.check("time", faulty, "the last field needs a time of day, such as 14:30 or 1430")
+            days = np.floor(days) + clock
         return days, form

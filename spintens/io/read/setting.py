@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import shapely
 from pyproj import CRS
 
 from spintens.errors import DataError, UsageError
@@ -17,6 +18,7 @@ from spintens.io.read.area import Outline, describe_extent
 from spintens.io.read.coordinates import extents, some_of
 
 _OUTLINE_CELLS = 128
+_ROUNDING = 0.001  # metres: how far a projection and its inverse may move a point
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +35,15 @@ class Setting:
             return working, np.isfinite(working[:, 0])
         inside = self.window.contains(working)
         if self.outline and crs == self.outline.crs != self.frame.crs and not inside.all():
-            # Projection may move a point that lies on the boundary a hair beyond it.
+            # An edge is straight in its own CRS, and only nearly the same line once projected.
             beyond = np.flatnonzero(~inside)
             inside[beyond] = self._unprojected.contains(xy[beyond])
+        if self.frame.crs and isinstance(self.window, PlaneWindow) and not inside.all():
+            beyond = np.flatnonzero(~inside & np.isfinite(working[:, 0]))
+            if len(beyond) > 5000:
+                beyond = beyond[self.window.is_near_boundary(working[beyond], _ROUNDING)]
+            points = shapely.points(working[beyond])
+            inside[beyond] = shapely.dwithin(self.window.shape, points, _ROUNDING)
         return working, inside
 
     @cached_property

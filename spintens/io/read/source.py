@@ -61,6 +61,11 @@ class Source:
         return (self.x_field, self.y_field) if self.x_field and self.y_field else ()
 
     @property
+    def has_range(self) -> bool:
+        """Whether the ends of the third axis are given."""
+        return self.period is not None or self.z_range is not None
+
+    @property
     def plain(self) -> bool:
         """Whether the coordinates are plain numbers, which nothing projects."""
         return self.surface or means_no_crs(self.src_crs)

@@ -173,3 +173,168 @@ def test_the_unit_of_depth_is_never_guessed_in_silence(read_text):
     assert (events.pattern.axis.start, events.pattern.axis.end) == (-20, 100)
     with pytest.raises(UsageError, match="--z-unit"):
         read_text(**metres, z_step="1km")
+
+
+def days(start, end, n=None, seed=0):
+    """Twenty events on every day, or else n at random."""
+    every = np.arange(np.datetime64(start), np.datetime64(end))
+    return np.repeat(every, 20) if n is None else np.random.default_rng(seed).choice(every, n)
+
+
+def seasons(years, end="07-01"):
+    return np.concatenate([days(f"{year}-03-01", f"{year}-{end}", 80, year) for year in years])
+
+
+@pytest.mark.parametrize(
+    ("odd", "rows"),
+    [(["1970-01-01"], 1), (["1900-01-01"], 150), (["1899-12-30", "1970-01-01", "9999-12-31"], 1)],
+)
+def test_far_off_dates_are_missing(timed, odd, rows):
+    dates = np.append(days("1995-01-01", "2025-01-01", 900), np.array(odd * rows, "M8[D]"))
+    events = timed(dates)
+    assert (events.counts.missing, len(events.pattern.axis.labels)) == (len(odd) * rows, 30)
+    assert all(word in events.notes[0] for word in [*odd, "--period"])
+    assert timed(dates, period="1800,2024").counts.missing == 0
+
+
+def test_far_off_years_and_depths_are_missing(timed, read):
+    years = timed([0, *np.repeat([2020, 2021, 2022], 30), 9999])
+    assert (years.pattern.axis.labels, years.counts.missing) == (("2020", "2021", "2022"), 2)
+    depths = read(np.ones((91, 2)), z_field=[-9999, *range(0, 630, 7)])
+    assert (depths.pattern.axis.start, depths.counts.missing) == (0, 1)
+    assert "-9999. --z-range" in depths.notes[0]
+    assert read(np.ones((91, 2)), z_field=[7.5, *[3] * 90]).counts.used == 91
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.append(days("1900-01-01", "2010-01-01", 12), days("2010-01-01", "2020-01-01", 900)),
+        np.append(days("2020-01-01", "2020-01-02", 1), days("2020-06-01", "2020-06-20")),
+        np.repeat([1950, 2019, 2020, 2021], 50),
+        [1970, 2020, 2021, 2022],
+    ],
+    ids=["sparse start", "foreshock", "old survey", "few"],
+)
+def test_early_events_that_are_no_placeholders_stay(timed, times):
+    assert timed(times).counts.used == len(times)
+
+
+def test_a_row_outside_the_window_does_not_set_the_period(read):
+    events = read([[9, 9], [1, 1], [2, 2]], (0, 0, 5, 5), time=[2015, 2020, 2021])
+    assert events.pattern.axis.labels == ("2020", "2021")
+
+
+@pytest.mark.parametrize("months", [[202311, 202312, 202401], ["202311", "202312", "202401"]])
+def test_year_and_month_in_one_number(timed, months):
+    assert timed(months).pattern.axis.labels == ("2023-11-01", "2023-12-01", "2024-01-01")
+    assert timed(months, period="202311,202312").counts.used == 2
+
+
+@pytest.mark.parametrize("dates", [["3/31/68", "3/31/20"], ["31-Mar-68", "31-Mar-20"]])
+def test_two_digits_are_no_year_to_come(timed, dates):
+    assert timed(dates).pattern.axis.labels[::52] == ("1968-01-01", "2020-01-01")
+
+
+@pytest.mark.parametrize(
+    "clocks",
+    [
+        ["0005", "0930", "2400"],
+        [5, 930, 2400],
+        [0, 9, 24],
+        ["0:05", "9:30", "24:00"],
+        ["00:05:00", "09:30:00", "1900-01-01"],
+        ["0:05:00", "9:30:00", "1 day, 0:00:00"],
+    ],
+)
+def test_times_of_day(timed, clocks):
+    pattern = timed(clocks, cycle="day").pattern
+    assert (pattern.z * 24 // 1).tolist() == [0, 9, 0]
+    assert (len(pattern.axis.labels), pattern.axis.turns) == (24, None)
+
+
+def test_numbers_that_are_no_times_of_day(timed):
+    with pytest.raises(DataError, match="Row 21"):
+        timed([930] * 20 + [1275], cycle="day")
+    with pytest.raises(UsageError, match="needs dates"):
+        timed([2010, 2020], cycle="day")
+
+
+def test_a_range_of_dates_counts_at_its_middle(timed):
+    dates = ["2024-01-01/2024-01-03", "2024-01-01/02", "2024-01-01/01-07", "2024-01-09", ""]
+    assert (timed(dates).pattern.z - 19_723).tolist() == [1.5, 0.5, 3.5, 8.5]
+    times = ["2024-01-01T10:00:00/2024-01-01T14:00:00", "2024-01-01T01:00:00"]
+    assert (timed(times).pattern.z - 19_723) * 24 == pytest.approx([12.5, 1.5])
+    with pytest.raises(DataError, match="Row 2"):
+        timed(["2024-01-01", "2024-01-01/2024-13-01"])
+
+
+@pytest.mark.parametrize(
+    ("fields", "day"),
+    [
+        ("year,month", 0),
+        ("Year, name", 0),
+        ("year,month,day", 12),
+        ("year,name,day,clock", 12 + 9.5 / 24),
+        ("date,clock", 12 + 9.5 / 24),
+        ("date,hhmm", 12 + 9.5 / 24),
+        ("when, exactly", 12),
+    ],
+)
+def test_a_time_in_several_fields(read_text, fields, day):
+    text = (
+        'lon,lat,year,month,name,day,date,clock,hhmm,"when, exactly"\n'
+        "9,48,2024.0,1,Jan,13,13/01/2024,09:30,930,2024-01-13\n9,48,2024,,,,,,,"
+    )
+    events = read_text(text, time=fields)
+    assert events.counts == Counts(2, 1, 0, 1)
+    shift = events.pattern.axis.resolution / 2
+    assert events.pattern.z - 19_723 - shift == pytest.approx([day], abs=1e-6)
+
+
+def test_a_fault_in_several_fields_names_them(read_text):
+    with pytest.raises(DataError, match=r"Row 2 .* '2024' in 'y', '13' in 'm'"):
+        read_text("lon,lat,y,m\n9,48,2024,1\n9,48,2024,13", time="y,m")
+    with pytest.raises(DataError, match=r"Row 1 .* time of day"):
+        read_text("lon,lat,d,t\n9,48,2024-01-01,2024-01-02", time="d,t")
+
+
+def test_rows_that_were_filtered_out_tell_the_order_of_dates(read_text):
+    text = "lon,lat,k,day\n9,48,1,02/01/2024\n9,48,2,13/01/2024"
+    assert read_text(text, time="day", where="k = 1").pattern.z.tolist() == [19_724.5]
+
+
+@pytest.mark.parametrize(
+    ("dates", "options", "turns"),
+    [
+        (days("2023-01-01", "2024-07-01"), {}, [2] * 6 + [1] * 6),
+        (days("2023-01-01", "2024-07-01", 150), {}, [2] * 6 + [1] * 6),
+        (days("2023-03-01", "2023-04-16"), {}, [0, 0, 1, 0.5] + [0] * 8),
+        (days("2020-01-01", "2023-01-01", 60), {}, [3] * 12),
+        (days("2020-07-15", "2023-07-15", 200), {}, [3] * 12),
+        (seasons(range(2010, 2015)), {}, [5] * 12),
+        (days("2023-02-01", "2023-03-01", 9), {"period": "2023-01,2024-02"}, [2, 2] + [1] * 10),
+        (days("2024-01-01", "2024-01-11"), {"cycle": "week"}, [2, 2, 2, 1, 1, 1, 1]),
+    ],
+)
+def test_how_often_each_step_of_a_cycle_was_observed(timed, dates, options, turns):
+    axis = timed(dates, **{"cycle": "year"} | options).pattern.axis
+    assert axis.turns.tolist() == turns
+    assert axis.partial == {step for step, count in enumerate(turns) if count < 1}
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "partial"),
+    [
+        (days("2023-01-10", "2023-04-20"), {"step": "month"}, {0, 3}),
+        (days("2023-01-01", "2023-05-01"), {"step": "month"}, set()),
+        (days("2020-01-01", "2023-01-01", 60), {"step": "year"}, set()),
+        (seasons(range(2010, 2015)), {"step": "year"}, set()),
+        (np.append(seasons(range(2010, 2015)), seasons([2015], "04-15")), {"step": "year"}, {5}),
+        (["2023-02-02"], {"step": "month", "period": "2023-01-01,2023-03-30"}, {2}),
+        (np.repeat(np.arange(1990, 2023), 9), {"step": 10}, {3}),
+        (np.repeat(np.arange(1990, 2020), 9), {"step": 10}, set()),
+    ],
+)
+def test_steps_that_were_observed_in_part(timed, times, options, partial):
+    assert timed(times, **options).pattern.axis.partial == partial

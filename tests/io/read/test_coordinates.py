@@ -204,3 +204,66 @@ def test_a_line_and_a_surface(read, read_text):
     for points, window in ([[1, 2, 3]], None), ([1, 2], (0, 0, 3, 3)), ([[1, 2]], (0, 3)):
         with pytest.raises(UsageError):
             read(points, window)
+
+
+def test_the_crs_that_fits_the_window_is_suggested(read_text):
+    with pytest.raises(DataError, match="--src-crs EPSG:32755"):
+        read_text(table(SPOTS), window=layer(SQUARE, 32755).to_crs(4326))
+
+
+def test_the_corners_of_a_hull_in_another_crs_are_inside(read):
+    points = layer(shapely.points(SPOTS), 32632).to_crs(4326)
+    hull = layer(points.to_crs(32632).union_all().convex_hull, 32632)
+    assert read(points, hull).counts.outside == 0
+    assert read(points, hull.buffer(-0.05)).counts.outside == len(hull.get_coordinates()) - 1
+
+
+def town(n=400, centre=(9, 48), spread=0.02):
+    return np.random.default_rng(2).normal(centre, spread, (n, 2))
+
+
+@pytest.mark.parametrize(
+    ("points", "strays", "crs"),
+    [
+        (town(), [(9, -48)], 4326),
+        (town(), [(48, 9), (11, 48), (11, 48), (-9, 48)], 4326),
+        (town(25), [(11, 48)], 4326),
+        (town(centre=(-95, 38), spread=(8, 4)), [(95, 38)], 4326),
+        ((town(centre=(180, -17)) + 180) % 360 - 180, [(17, -17)], 4326),
+        (SPOTS, [(505_000, 54_050_000)], 32632),
+        (town(), [(90, 48)], "none"),
+    ],
+)
+def test_strays_are_left_out(read, points, strays, crs):
+    clean, events = read(points, src_crs=crs), read(np.vstack([points, strays]), src_crs=crs)
+    assert (events.counts.outside, events.frame) == (len(strays), clean.frame)
+    assert np.array_equal(events.pattern.xy, clean.pattern.xy)
+    assert f"{len(points) + 1} at {strays[0]}" in events.notes[-1]
+    assert "--window" in events.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        np.vstack([town(2000), town(5, (30, 20))]),
+        np.vstack([town(), [(30, 20)] * 100]),
+        np.vstack([town(10), [(30, 20)]]),
+        np.vstack([town(), [(9.2, 48)]]),
+        np.random.default_rng(0).uniform((-180, -80), (180, 80), (40, 2)),
+        np.random.default_rng(0).standard_cauchy((3000, 2)) * 1e-3 + (9, 48),
+    ],
+    ids=["remote group", "busy place", "few", "suburb", "worldwide", "heavy tails"],
+)
+def test_far_points_that_are_no_strays_stay(read, points):
+    assert read(points, src_crs=4326).counts.used == len(points)
+
+
+def test_a_window_keeps_a_stray(read):
+    assert read(np.vstack([town(), [11, 48]]), (8, 47, 12, 49), src_crs=4326).counts.outside == 0
+
+
+def test_strays_are_judged_among_all_the_inputs():
+    cases = layer(shapely.points([*town(50, spread=1e-4), (9.03, 48), (9, -48)]), 4326)
+    controls = layer(shapely.points(town()), 4326).to_crs(32632)
+    one, other = read_together([Source(cases), Source(controls)])
+    assert (one.counts.outside, other.counts.outside, one.frame.spherical) == (1, 0, False)

@@ -153,3 +153,53 @@ def test_a_layer_keeps_its_attributes(read_text):
     features = read_layer("in.csv")
     assert features["code"].tolist() == ["007", "008"] and features["n"][0] == 2
     assert (features.crs.to_epsg(), features.geometry.x.tolist()) == (4326, [9.5, 9.6])
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.gpkg"])
+@pytest.mark.parametrize(
+    ("where", "replicates"),
+    [
+        ("size = 9", 6),
+        ("year >= 2013", 3),
+        ("year >= 2013 AND size = 9", 3),
+        ("day >= '2013-01-01' AND size = 9", 3),
+        ("method = 'new' AND size = 9", 2),
+        ("year <> 2012", 5),
+    ],
+)
+def test_a_filter_empties_replicates_or_chooses_among_them(read, name, where, replicates):
+    year = np.repeat(np.arange(2010, 2016), 4)
+    table = pd.DataFrame({"lon": 9.0, "lat": 48.0, "year": year, "size": np.arange(24) % 4})
+    table["day"] = [f"{y}-0{k % 4 + 1}-15" for k, y in enumerate(year)]
+    table["method"] = np.where(year >= 2014, "new", "old")
+    table.loc[[1, 17], "size"] = 9
+    table.to_csv("in.csv")
+    saved(*["POINT (5e5 1)"] * 24, **table)
+    events = read(name, replicate="year", where=where)
+    assert events.pattern.replicates == replicates
+    assert ["still counts" in note for note in events.notes] == [True] * ("size" in where)
+    assert read(name, replicate="year", where=where, replicates=8).pattern.replicates == 8
+
+
+def test_gaps_among_numbered_replicates_are_noted(read):
+    events = read(np.ones((3, 2)), replicate=[2010, 2011, 2014])
+    assert events.pattern.replicates == 3
+    assert "'2012', '2013'" in events.notes[0] and "--replicates 5" in events.notes[0]
+    assert read(np.ones((3, 2)), replicate=[17, 230, 4711]).notes == []
+
+
+@pytest.mark.parametrize("crs", [32632, 4326])
+@pytest.mark.parametrize(("gap", "parts"), [(0.01, 1), (0.3, 1), (2, 4)])
+def test_slivers_between_districts_are_closed(read, crs, gap, parts):
+    corners = np.array([(x, y) for x in (500_000, 503_000) for y in (0, 3000)])
+    districts = gpd.GeoSeries(shapely.box(*corners.T, *(corners.T + 3000 - gap)), crs=32632)
+    districts[0] -= shapely.box(500_100, 100, 500_103, 103)
+    window = read([[501_000, 1000]], districts.to_crs(crs), src_crs=32632).pattern.window
+    polygons = shapely.get_parts(window.shape)
+    assert (len(polygons), shapely.get_num_interior_rings(polygons).sum()) == (parts, 1)
+    assert window.area == pytest.approx(districts.area.sum(), rel=2e-4)
+
+
+def test_a_window_without_slivers_is_unchanged(read):
+    shape = shapely.Point(500_000, 0).buffer(900) - shapely.Point(500_300, 0).buffer(700)
+    assert read([[499_200, 0]], shape, src_crs=32632).pattern.window.shape.equals_exact(shape, 0)
