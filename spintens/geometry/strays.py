@@ -8,6 +8,7 @@ from spintens.geometry.sphere import RADIUS, to_cartesian
 _FEWEST = 20  # among fewer, nothing stands out
 _GROUP = 5  # so many together are no mistake
 _FAR = 5  # times the radius of the others
+_SPECK = 25  # times: however heavy the tail, so wide a gap would leave a blank map
 _SAMPLE = 2000
 
 
@@ -59,7 +60,7 @@ def _edge_of_tail(ranked: Floats, most: int, world: float) -> float:
     ranked = ranked[: most + np.clip(len(ranked) // 6, 8, 50)]
     ratios, rank = np.log(ranked[:-1] / ranked[1:]), np.arange(1, len(ranked))
     mean = np.median((ratios * rank)[most:]) / np.log(2)
-    unexplained = (ratios > np.minimum(6 * mean / rank, np.log(50))) | (ranked[:-1] > world)
+    unexplained = (ratios > np.minimum(6 * mean / rank, np.log(_SPECK))) | (ranked[:-1] > world)
     gaps = np.flatnonzero((unexplained & (ratios > np.log(2)))[:most])
     return float(ranked[gaps[-1] + 1 if len(gaps) else 0])
 
