@@ -205,9 +205,8 @@ class _Cells:
         rule = "--time needs dates, times or numbers, all of one kind, such as 2024-03-31 14:30"
         self.check("time", unreadable, rule)
         if has_clock:
-            clock, kind, unreadable = times.read_clock(
-                flat(self.table[fields[-1]]), what, None, mark
-            )
+            column = flat(self.table[fields[-1]])
+            clock, kind, unreadable = times.read_clock(column, what, None, mark, may_be_years=False)
             faulty = unreadable if kind == "clock" else np.flatnonzero(np.isfinite(clock))
             self.check("time", faulty, "the last field needs a time of day, such as 14:30 or 1430")
             days = np.floor(days) + clock

@@ -52,7 +52,8 @@ def _unfiltered(layer: Layer, source: Source, field: str) -> tuple[list[str], li
     A row is allowed if it passes once it has a passing row's values in all the fields that do not
     describe its replicate.
     """
-    tested = [name for name in layer.fields if name.lower() in str(source.where).lower()]
+    where = str(source.where)
+    tested = [f for f in layer.fields if re.search(rf"(?i)(?<!\w){re.escape(f)}(?!\w)", where)]
     columns = list(dict.fromkeys([field, *tested]))
     examples = [_examples(table.select(columns), field) for table in layer.tables(columns) if table]
     table = pa.concat_tables(examples, promote_options="permissive")
@@ -60,11 +61,11 @@ def _unfiltered(layer: Layer, source: Source, field: str) -> tuple[list[str], li
     free = [c for c in columns if not _describes(flat(table[c]), replicate.codes, source)]
     if set(tested) <= set(free):
         return replicate.names, replicate.names
-    passing = next(filter(len, layer.tables(columns, source.where))).take(np.zeros(len(table), int))
+    passing = next(filter(len, layer.tables(columns, where))).take(np.zeros(len(table), int))
     mixed = pa.table({name: (passing if name in free else table)[name] for name in columns})
     trial = HeldLayer(mixed, layer.name, None, False)
     trial.untyped = layer.untyped
-    passed = pa.concat_tables(trial.tables([field], source.where))
+    passed = pa.concat_tables(trial.tables([field], where))
     return replicate.names, labels(flat(passed[field]), field).names
 
 

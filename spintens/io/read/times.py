@@ -80,11 +80,15 @@ def read_times(column: pa.Array, what: str, order: str | None, mark: str | None 
     return days[place] + beyond, form, np.flatnonzero(np.isin(place, unreadable))
 
 
-def read_clock(column: pa.Array, what: str, order: str | None, mark: str | None) -> Times:
+def read_clock(
+    column: pa.Array, what: str, order: str | None, mark: str | None, may_be_years: bool = True
+) -> Times:
     """As `read_times`, where whole numbers may be hours, or times such as 930 and 1415."""
     values, form, unreadable = read_times(column, what, order, mark)
     known = values[np.isfinite(values)]
-    if form != "number" or not len(known) or 1900 <= known.min() <= known.max() < 2100:  # years
+    if form != "number" or not len(known):
+        return values, form, unreadable
+    if may_be_years and 1900 <= known.min() <= known.max() < 2100:
         return values, form, unreadable
     hours, minutes = np.divmod(values * 100 if np.quantile(known, 0.9) <= 24 else values, 100)
     days = (hours + minutes / 60) / 24

@@ -338,3 +338,8 @@ def test_how_often_each_step_of_a_cycle_was_observed(timed, dates, options, turn
 )
 def test_steps_that_were_observed_in_part(timed, times, options, partial):
     assert timed(times, **options).pattern.axis.partial == partial
+
+
+def test_an_evening_beside_a_date_is_no_year(read_text):
+    events = read_text("lon,lat,d,t\n9,48,2024-01-01,2000", time="d,t")
+    assert (events.pattern.z - 19_723) * 24 == pytest.approx([20.5])
