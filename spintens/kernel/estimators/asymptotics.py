@@ -37,9 +37,13 @@ class Expansion:
 
     def b_at(self, intensity: Field, xy: Floats, step: float, floor: float) -> Floats:
         offsets = step * np.arange(-MARGIN, MARGIN + 1.0)
-        patches = xy[:, None] + lattice_points(offsets, offsets)
-        values = intensity.at(patches.reshape(-1, 2)).reshape(len(xy), len(offsets), len(offsets))
-        return self.b_on(values + floor, step)[:, 0, 0]
+        # The differences read only a cross and, when taken twice, a square at its middle.
+        near, far = np.sort(np.abs(lattice_points(offsets, offsets)).T / step, axis=0).round()
+        is_read = (near == 0) & (far <= self.power) | (far <= self.power - 2)
+        patches = xy[:, None] + lattice_points(offsets, offsets)[is_read]
+        values = np.ones((len(xy), len(is_read)))
+        values[:, is_read] = intensity.at(patches.reshape(-1, 2)).reshape(patches.shape[:2]) + floor
+        return self.b_on(values.reshape(len(xy), len(offsets), len(offsets)), step)[:, 0, 0]
 
     def optimum(self, intensity_b_squared: Floats) -> Floats:
         with np.errstate(divide="ignore"):
