@@ -19,7 +19,7 @@ Kind = Literal["estimate", "limit", "error", "length", "ratio", "p"]
 
 TILE, _LEAST_TILE = 256, 16
 _PIXELS_AT_ONCE = 1 << 22
-_SAMPLE = 20_000
+_SAMPLE, _EVENTS = 20_000, 1_000
 
 
 @dataclass(frozen=True)
@@ -108,12 +108,17 @@ def _add_shrunk(total: np.ndarray, values: np.ndarray, part: Grid, shrink: int) 
 
 
 class Summary:
-    """A band's exact statistics, and an even sample of its values, gathered block by block."""
+    """A band's exact statistics, and samples of its values, gathered block by block.
+
+    `sample` is even over the cells. `at_events` is even over the events, which may fill few of
+    them: its rows are values, and the share of the band's sum that each stands for.
+    """
 
     def __init__(self, cells: int) -> None:
         self.cells, self.count = cells, 0
         self.low, self.high, self.mean, self._squares = math.inf, -math.inf, 0.0, 0.0
         self.sample: Floats = np.empty(0, np.float32)
+        self.at_events: Floats = np.empty((2, 0))
 
     def add(self, pixels: Floats) -> None:
         valid = pixels[~np.isnan(pixels)]
@@ -122,6 +127,10 @@ class Summary:
         self.low, self.high = min(self.low, float(valid.min())), max(self.high, float(valid.max()))
         self.sample = np.append(self.sample, valid[:: self.cells // _SAMPLE | 1])
         offsets = valid.astype(float)
+        held = np.cumsum(offsets)
+        each = np.full(_EVENTS, held[-1] / _EVENTS)
+        picks = np.searchsorted(held[:-1], np.cumsum(each) - each / 2)
+        self.at_events = np.hstack([self.at_events, [valid[picks], each]])
         mean = float(offsets.mean())
         offsets -= mean
         squares = float(np.einsum("i,i", offsets, offsets))  # BLAS would wake its threads

@@ -14,7 +14,7 @@ _RISING = "#fcfdbf #fec68a #fc8e64 #ec5860 #c23b75 #912b81 #621980 #311165 #0907
 _LENGTHS = "#440154 #472d7b #3b528b #2c728e #21918c #28ae80 #5ec962 #addc30 #fde725"
 _ERRORS = "#f7fbff #deebf7 #c6dbef #9ecae1 #6baed6 #4292c6 #2171b5 #08519c #08306b"
 _DIVERGING = "#0d3f76 #307ab6 #75b2d4 #c5dfec #f7f6f6 #fbd0b9 #e98b6e #c2383a #7c0722"
-_MIDDLE = 0.42
+_MIDDLE, _FAINT = 0.42, 0.15  # places for the median event, and for the sparsest tenth
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,9 @@ class ColourScale:
 
     def value_at(self, places: Floats) -> Floats:
         return self.low + (self.high - self.low) * places ** (1 / self.power)
+
+    def place_of(self, values: Floats) -> Floats:
+        return ((values - self.low) / (self.high - self.low)) ** self.power
 
 
 def colour_scales(bands: Sequence[Band], summaries: Sequence[Summary]) -> list[ColourScale]:
@@ -46,17 +49,20 @@ def _scale(kind: Kind, summaries: list[Summary]) -> ColourScale:
     high = max((max(summary.high, -summary.low) for summary in summaries), default=0) or 1.0
     if kind == "ratio":
         return ColourScale(-high, high, 1, _DIVERGING.split())
-    sample = np.sort(np.concatenate([[0], *(summary.sample for summary in summaries)]))
     if kind == "length":
+        sample = np.concatenate([[0], *(summary.sample for summary in summaries)])
         low = min((summary.low for summary in summaries if summary.low < 0.99 * high), default=0)
         share = max(float(np.median(sample)) - low, 0) / (high - low)
-        return ColourScale(low, high, _power(share), _LENGTHS.split())
-    held = np.cumsum(sample)
-    typical = sample[np.searchsorted(held, held[-1] / 2)]  # the value at the median event
+        return ColourScale(low, high, _power(share, _MIDDLE), _LENGTHS.split())
+    values, amounts = np.hstack([[[0], [0]], *(summary.at_events for summary in summaries)])
+    order = np.argsort(values)
+    held = np.cumsum(amounts[order])
+    sparse, typical = values[order[np.searchsorted(held[:-1], held[-1] * np.array([0.1, 0.5]))]]
+    power = min(_power(typical / high, _MIDDLE), _power(sparse / high, _FAINT))
     colours = _ERRORS if kind == "error" else _RISING
-    return ColourScale(0, high, _power(float(typical) / high), colours.split())
+    return ColourScale(0, high, power, colours.split())
 
 
-def _power(share: float) -> float:
-    """Brings this share of the range towards the middle colour, so a long tail hides nothing."""
-    return max(math.log(_MIDDLE) / math.log(min(max(share, 1e-9), _MIDDLE)), 0.2)
+def _power(share: float, place: float) -> float:
+    """Brings this share of the range up to a place on the scale, so a long tail hides nothing."""
+    return max(math.log(place) / math.log(min(max(share, 1e-9), place)), 0.2)

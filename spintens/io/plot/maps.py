@@ -15,6 +15,7 @@ from spintens.io.colours import ColourScale, colour_scales
 from spintens.io.plot.canvas import INK, figure_for, short, some_of
 from spintens.io.plot.graticule import draw_graticule
 from spintens.io.plot.legend import draw_colour_bar, draw_key, norm_and_colours
+from spintens.io.plot.specks import Specks
 from spintens.io.plot.view import View
 from spintens.io.write.outputs import Outputs, PathLike
 
@@ -25,21 +26,27 @@ if TYPE_CHECKING:
 _MOST_DOTS, _MOST_LABELS, _MOST_GRATICULES = 1000, 20, 16
 _PIXELS = 1200  # across the page
 _LEVEL = 0.05
-_GAP, _HEADING = 0.12, 0.28  # inches
+_GAP, _HEADING, _SPOT = 0.12, 0.28, 0.022  # inches; the last is the least radius that is seen
 _ACCENT = "#006d77"
 
 
 def plot_map(
     outputs: Outputs, path: PathLike, raster: Raster, pattern: Pattern | None = None
 ) -> None:
-    """A panel for each band, and the events where they are few."""
+    """A panel for each band, and the events: all if few, else those that no colour shows."""
     shown = some_of(range(len(raster.bands)), outputs)
     with _Sheet(raster, shown).drawn(outputs, path) as sheet:
-        if pattern is not None and pattern.axis is None and len(pattern) <= _MOST_DOTS:
-            size = np.clip(60 / math.sqrt(len(pattern) + 1), 4, 10) * (1 if len(shown) < 3 else 0.5)
-            x, y = sheet.view.grid.to_cells(pattern.xy).T
+        if pattern is None or pattern.axis is not None:
+            return
+        name, xy = "event", pattern.xy
+        if len(xy) > _MOST_DOTS:
+            name, xy = "event where the colour is too pale", sheet.unseen(xy)
+        if len(xy):
+            size = np.clip(60 / math.sqrt(len(xy) + 1), 4, 10) * (1 if len(shown) < 3 else 0.5)
+            size /= 3 if sheet.key else 1  # not to hide the peaks' colours
+            x, y = sheet.view.grid.to_cells(xy).T
             dots = sheet.panels[0].scatter(x, y, size, INK, edgecolors="w", linewidths=0.25)
-            draw_key(sheet.panels[-1], {"event": dots})
+            sheet.key[name] = dots
 
 
 def plot_clusters(
@@ -62,7 +69,10 @@ def plot_clusters(
         for name, place in zip(modes["id"][:_MOST_LABELS], places, strict=False):
             axes.annotate(str(name), place, (4, 3), textcoords="offset points", path_effects=halo)
         border = Line2D([], [], color=_ACCENT, linewidth=0.8)
-        draw_key(axes, {"mode, by height": peaks, "border of its basin": border})
+        if len(places):
+            sheet.key |= {"mode, by height": peaks, "border of its basin": border}
+        else:
+            sheet.key["no mode stands out"] = Line2D([], [], linestyle="")
 
 
 def plot_ratio(outputs: Outputs, path: PathLike, raster: Raster, names: Sequence[str] = ()) -> None:
@@ -84,7 +94,7 @@ def plot_ratio(outputs: Outputs, path: PathLike, raster: Raster, names: Sequence
             )
             axes.contour(x, y, padded, [_LEVEL * (1 + 1e-6)], colors="k", linewidths=1.3)
             label, key = f"p ≤ {_LEVEL}", Line2D([], [], color="k", linewidth=1.3)
-        draw_key(axes, {f"{label}, for the map as a whole": key})
+        sheet.key[f"{label}, for the map as a whole"] = key
 
 
 class _Sheet:
@@ -98,6 +108,7 @@ class _Sheet:
         self.values = raster.read(self.shrink, [*shown, *also])
         self.scales = colour_scales(self.bands, [_summary(v) for v in self.values[: len(shown)]])
         self.panels: list[Axes] = []
+        self.key: dict[str, Any] = {}
 
         aspect = min(max(self.view.aspect, 0.1), 4)
         self.columns = _columns(len(shown), aspect)
@@ -105,6 +116,21 @@ class _Sheet:
         page = min(6.4 * len(shown) ** 0.25, 12)
         self.width = page / max(self.columns * (0.8 if aspect < 0.65 else 1), self.rows * aspect)
         self.height = self.width * aspect
+        reach = round(_SPOT * self.values.shape[-1] / self.width)
+        self.specks = [
+            Specks(values, scale, 0 if band.kind in ("length", "ratio", "p") else reach)
+            for values, scale, band in zip(self.values, self.scales, self.bands, strict=False)
+        ]
+
+    def unseen(self, xy: Floats) -> Floats:
+        """Of the events that the first panel does not show, one in each cell."""
+        blank = self.specks[0].blank
+        if not blank.any():
+            return xy[:0]
+        on_map, *cell = self.view.source.locate(xy)
+        cells = np.ravel_multi_index(tuple(np.floor_divide(cell, self.shrink)), blank.shape)
+        cells, first = np.unique(cells, return_index=True)
+        return xy[on_map][first[blank.flat[cells]]]
 
     @contextmanager
     def drawn(self, outputs: Outputs, path: PathLike, title: str = "") -> Iterator["_Sheet"]:
@@ -122,6 +148,7 @@ class _Sheet:
                 )
                 self.panels.append(axes)
                 self._draw_panel(axes, band, self.values[index], self.scales[index])
+                self._draw_specks(axes, index)
             if not self.view.grid.frame.spherical:
                 corner = self.panels[(self.rows - 1) * self.columns]
                 self.view.draw_scale_bar(corner, 0.3 if self.width > 3 else 0.55)
@@ -135,6 +162,22 @@ class _Sheet:
             if title:
                 self.panels[0].set_title(title, size=11)
             yield self
+            if self.key:
+                draw_key(self.panels[-1], self.key)
+
+    def _draw_specks(self, axes: "Axes", index: int) -> None:
+        from matplotlib.lines import Line2D
+
+        peaks = self.specks[index].peaks
+        if not len(peaks):
+            return
+        norm, colours = norm_and_colours(self.scales[index])
+        fill = colours(norm(self.values[index][peaks[:, 1], peaks[:, 0]]))
+        size = np.clip(400 / math.sqrt(len(peaks)), 10, 40) * min(self.width / 5, 1)
+        x, y = self.view.centres(peaks, self.shrink).T
+        axes.scatter(x, y, size, fill, edgecolors=INK, linewidths=0.3, clip_on=False)
+        disc = Line2D([], [], linestyle="", marker="o", mfc=colours(0.3), mec=INK, mew=0.3)
+        self.key["peak too small to see, enlarged"] = disc
 
     def _draw_panel(self, axes: "Axes", band: Band, values: Floats, scale: ColourScale) -> None:
         view, (height, width) = self.view, self.view.grid.shape

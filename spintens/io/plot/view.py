@@ -10,7 +10,7 @@ from affine import Affine
 from pyproj import CRS
 
 from spintens.geometry import sphere, units
-from spintens.geometry.arrays import Floats, extent, lattice_points
+from spintens.geometry.arrays import Floats, Ints, extent, lattice_points
 from spintens.geometry.grid import Grid
 from spintens.geometry.window import Window
 from spintens.io.plot.canvas import INK, length
@@ -78,6 +78,13 @@ class View:
         image = np.full(self.grid.size, np.nan, np.float32)
         image[found] = values[row // shrink, column // shrink]
         return image.reshape(self.grid.shape), (0, self.grid.width, self.grid.height, 0)
+
+    def centres(self, cells: Ints, shrink: int) -> Floats:
+        """Where to draw cells of a shrunk band, given as (column, row)."""
+        centres = np.minimum((cells + 0.5) * shrink, np.array(self.source.shape[::-1]) - 0.5)
+        if self.grid is self.source:
+            return centres
+        return self.grid.to_cells(self.source.to_working(centres))
 
     def to_cells(self, shapes: Any, crs: CRS | None) -> Any:
         frame = self.grid.frame

@@ -83,6 +83,38 @@ def test_a_polar_map_has_no_line_along_180(cli, save, figures):
     assert radii.min() > 0.97 * radii.max() and "70°N" in texts(figures[0])
 
 
+@pytest.mark.parametrize(
+    "command", ["estimate", "estimate --estimator adaptive", "fem-density --smoothing 100m"]
+)
+def test_all_events_show_however_narrow_the_peaks(cli, save, figures, command):
+    rng = np.random.default_rng(0)
+    lone = rng.uniform((500_000, 5_400_000), (510_000, 5_410_000), (40, 2))
+    points = save(np.vstack([lone, rng.normal((505_000, 5_405_000), 3, (1500, 2))]), SQUARE)
+    cli(f"{command} {points} --res 10 --plot a.png")
+    axes = figures[0].axes[0]
+    _, discs, *dots = axes.collections
+    marks = np.vstack([drawn.get_offsets() for drawn in (discs, *dots)])
+    cells = (lone - (500_000, 5_410_000)) / (10, -10)
+    assert np.linalg.norm(cells[:, None] - marks, axis=2).min(axis=1).max() < 8
+    highest = axes.images[0].to_rgba(axes.images[0].get_array().max())
+    assert tuple(discs.get_facecolors()[-1]) == pytest.approx(highest)
+    assert "peak too small to see, enlarged" in texts(figures[0])
+
+
+def test_a_smooth_map_gets_no_marks(cli, figures):
+    cli("estimate sample_data/town.gpkg --plot a.png")
+    assert len(figures[0].axes[0].collections) == 1 and not figures[0].axes[0].get_legend()
+
+
+def test_the_colours_follow_the_events_also_where_few_cells_hold_them():
+    values = np.zeros(1_000_000)
+    values[1:200:2], values[203] = 1, 100
+    summary = Summary(len(values))
+    summary.add(values)
+    (scale,) = colour_scales([Band("", "", "estimate")], [summary])
+    assert scale.place_of(np.array(1.0)) >= 0.149
+
+
 def test_curves_mark_their_optima(cli, figures):
     report = cli("select sample_data/town.gpkg --selector cvl --selector scott --plot a.png")
     marked = [axes.lines[1].get_xdata()[0] for axes in figures[0].axes]
