@@ -10,16 +10,15 @@ import numpy as np
 from spintens.analysis.basins import Partition
 from spintens.analysis.diffusion import arrival_probability
 from spintens.analysis.modes import Landscape
+from spintens.analysis.prominence import Prominence
 from spintens.analysis.relief import relief
 from spintens.errors import DataError
-from spintens.fem.intensity import FemIntensity
 from spintens.fem.mesh import Mesh
 from spintens.geometry.arrays import Bools, Floats, Ints, sum_by
 from spintens.geometry.intensity import Intensity
 from spintens.geometry.pattern import Pattern
 from spintens.geometry.window import Window
 
-_LENIENCE, _LEAST_EXCESS = 0.25, 2.0  # in standard errors; both were set by simulation
 _PEAK_STEPS = 8  # along each edge, in the search for a peak between nodes
 
 
@@ -29,25 +28,24 @@ class Clustering:
 
     modes: Floats
     peak: Floats
-    persistence: Floats  # the peak's height above its saddle
+    persistence: Floats  # the peak's height above its base
     significance: Floats  # that height in standard errors
     partition: Partition
     member: Ints  # each row's cluster
     probability: Floats  # that diffusion from the row reaches that cluster's mode first
     events: Floats  # per replicate, by cluster from 0
+    busiest_share: Floats  # of its events, at one location
+    peak_share: Floats  # the same in its core
 
 
 def cluster(intensity: Intensity, pattern: Pattern, count: int | None = None) -> Clustering:
-    """Keep the `count` most significant modes, or else all that stand out."""
+    """Keep the `count` most significant modes, or else all that stand out, which may be none."""
     mesh, heights = relief(intensity, pattern)
     land = Landscape(mesh.nodes, mesh.edges, heights)
-    significance = _significance(land, mesh, intensity)
     triangle, weights = mesh.locate(pattern.xy)
-    if count is None:
-        held = _held_at_nodes(pattern, mesh.triangles[triangle, weights.argmax(axis=1)], len(mesh))
-        kept = _standing_out(land, mesh, significance, held)
-    else:
-        kept = _clearest(significance, count)
+    node = mesh.triangles[triangle, weights.argmax(axis=1)]
+    prominence = Prominence(intensity, land, mesh, _held_at_nodes(pattern, node, len(mesh)))
+    kept = prominence.stands_out if count is None else _clearest(prominence.significance, count)
     owner = land.merged(kept)
 
     # A cluster's top is its highest basin, which is not always the one that was kept.
@@ -66,38 +64,23 @@ def cluster(intensity: Intensity, pattern: Pattern, count: int | None = None) ->
     return Clustering(
         modes=modes,
         peak=peak,
-        persistence=np.maximum(peak - land.saddle[owners], 0),
-        significance=significance[owners],
+        persistence=np.maximum(peak - prominence.base[owners], 0),
+        significance=prominence.significance[owners],
         partition=partition,
         member=member,
         probability=(at_corners * weights).sum(axis=1).clip(0, 1),
         events=sum_by(member, pattern.weights, len(owners) + 1) / pattern.replicates,
+        busiest_share=_busiest_share(pattern, member, len(owners)),
+        peak_share=_busiest_share(pattern, cores[node], len(owners)),
     )
 
 
-def _significance(land: Landscape, mesh: Mesh, intensity: Intensity) -> Floats:
-    """Persistence in standard errors, as square roots, whose noise hardly depends on the height."""
-    error = intensity.standard_error().at(mesh.nodes[land.peak_node])
-    if isinstance(intensity, FemIntensity):
-        error /= np.sqrt(2)  # half of the Laplace variance allows for bias, which makes no ripples
-    rise = np.sqrt(2) * (land.peak - np.sqrt(land.peak * land.saddle))
-    return np.divide(rise, error, out=np.zeros(len(rise)), where=error > 0)
-
-
-def _standing_out(land: Landscape, mesh: Mesh, significance: Floats, held: Floats) -> Bools:
-    """Modes that are higher than the highest of so many ripples would be, and hold enough events.
-
-    `held` has the weight of the locations at each node, and the sum of their squares.
-    """
-    weight, squares = (land.above_saddles(amounts) for amounts in held)
-    events = land.above_saddles(land.heights * mesh.masses)
-    excess = events - land.saddle * land.above_saddles(mesh.masses)
-    each = np.divide(squares, weight, out=np.full(len(weight), np.inf), where=weight > 0)
-    ripples = max(int((events > each).sum()), 2)
-    kept = significance > np.sqrt(2 * np.log(ripples)) - _LENIENCE
-    kept &= excess**2 / each > _LEAST_EXCESS**2 * events
-    kept[significance.argmax()] |= not kept.any()
-    return kept
+def _busiest_share(pattern: Pattern, group: Ints, count: int) -> Floats:
+    """For the rows of each group from 1, the share of their weight at the heaviest location."""
+    most = np.zeros(count + 1)
+    np.maximum.at(most, group, pattern.pooled.weights[pattern.location])
+    whole = sum_by(group, pattern.weights, count + 1)
+    return np.divide(most, whole, out=np.zeros(count + 1), where=whole > 0)[1:].clip(0, 1)
 
 
 def _held_at_nodes(pattern: Pattern, nodes: Ints, count: int) -> Floats:
@@ -117,6 +100,8 @@ def _clearest(significance: Floats, count: int) -> Bools:
 
 def _summits(intensity: Intensity, window: Window, mesh: Mesh, tops: Ints) -> tuple[Floats, Floats]:
     """The highest place of the window in the triangles around each of some nodes; its height."""
+    if not len(tops):
+        return mesh.nodes[:0], np.empty(0)
     triangle, corner = np.nonzero(np.isin(mesh.triangles, tops))
     cuts = np.column_stack(np.triu_indices(_PEAK_STEPS + 1)) / _PEAK_STEPS
     shares = np.diff(cuts, prepend=0, append=1)

@@ -20,6 +20,8 @@ def arrival_probability(
     `core` numbers the nodes around each mode from 1, and is 0 elsewhere. u is 1 in the goal's core
     and 0 in the others. It is 0 throughout a part of the mesh that has no core.
     """
+    if not core.any():
+        return np.zeros(corners.shape)
     conductivity = np.maximum(heights / heights.max(), _LEAST_HEIGHT)[mesh.triangles]
     # An obtuse triangle gives negative conductances, and those give probabilities beyond [0, 1].
     links = -stiffness(mesh, 3 / (1 / conductivity).sum(axis=1))

@@ -1,6 +1,6 @@
 """Modes and their basins."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 LAYERS = ("modes", "basins", "points")
+_MOST_NAMED = 10
 
 
 class Clusters:
@@ -52,11 +53,7 @@ class Clusters:
     @cached_property
     def report(self) -> Report:
         notes = [*self.choice.notes, *[HULL_NOTE] * (self.events.pattern.window is None)]
-        if unclaimed := np.count_nonzero(self.found.member == 0):
-            notes.append(
-                f"{unclaimed:,} of the points lie on parts of the window, such as islands, that "
-                "have no cluster of their own. Their cluster is 0."
-            )
+        notes += _notes(self.found)
         clusters = [
             dict(zip(self._columns, row, strict=True))
             for row in zip(*self._columns.values(), strict=True)
@@ -78,6 +75,7 @@ class Clusters:
             "events": found.events[1:],
             "persistence": found.persistence * factor,
             "significance": found.significance,
+            "busiest_share": found.busiest_share,
         }
 
     @cached_property
@@ -127,6 +125,28 @@ class Clusters:
                 raster = Raster(grid, layers, self.intensity.window)
                 plot_clusters(outputs, plot, raster, self.basins, self.modes)
             return write_report(outputs, output, self.report)
+
+
+def _notes(found: analysis.Clustering) -> Iterator[str]:
+    if not len(found.peak):
+        yield (
+            "No mode stands out from chance, so there are no clusters, and every point's cluster "
+            "is 0. --clusters K gives the K clearest modes all the same."
+        )
+    elif unclaimed := np.count_nonzero(found.member == 0):
+        yield (
+            f"{unclaimed:,} of the points lie on parts of the window, such as islands, that "
+            "have no cluster of their own. Their cluster is 0."
+        )
+    if len(ids := 1 + np.flatnonzero(found.peak_share > 0.5)):
+        named = ", ".join(map(str, ids[:_MOST_NAMED]))
+        if len(ids) > _MOST_NAMED:
+            named += f" and {len(ids) - _MOST_NAMED:,} more"
+        yield (
+            f"The mode of cluster{'s' * (len(ids) > 1)} {named} is a single address: one place "
+            "holds over half of the events at the peak. Check that it is not where events of "
+            "unknown place were recorded."
+        )
 
 
 @checking_keywords

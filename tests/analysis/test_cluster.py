@@ -3,7 +3,7 @@ import pytest
 import shapely
 from scipy.spatial import KDTree
 
-from benchmarks.cluster_counts import found, mixture
+from benchmarks.cluster_counts import denser, found, hot_spot, mixture, on_islands
 from benchmarks.coverage import fitter
 from spintens.analysis import diffusion
 from spintens.analysis.cluster import cluster
@@ -52,7 +52,43 @@ def test_hundreds_of_cores_share_solutions_within_the_stated_error(monkeypatch):
 @pytest.mark.parametrize("estimator", ["fem", "fixed"])
 @pytest.mark.parametrize("modes", range(6))
 def test_the_number_of_modes_is_found(estimator, modes):
-    assert found(estimator, mixture(modes, run=1)) == max(modes, 1)
+    assert found(estimator, mixture(modes, run=1)) == modes
+
+
+@pytest.mark.parametrize("estimator", ["fem", "fixed"])
+@pytest.mark.parametrize("parts", [2, 20, 400])
+def test_being_an_island_is_no_evidence(estimator, parts):
+    events = on_islands(parts, run=1)
+    estimate = fitter(estimator, events)(events)
+    none = cluster(estimate, events)
+    assert len(none.peak) == 0 and not none.member.any() and none.events == [len(events)]
+    assert cluster(estimate, events, 2).significance.max() < 4
+
+
+@pytest.mark.parametrize("estimator", ["fem", "fixed"])
+@pytest.mark.parametrize("extra", [hot_spot, denser])
+def test_more_events_on_an_island_are_evidence(estimator, extra):
+    events = on_islands(20, 1, extra)
+    result = cluster(fitter(estimator, events)(events), events)
+    assert len(result.peak) == 1 and result.member[-10:].all() and result.member.mean() < 0.2
+
+
+def test_a_hot_spot_counts_on_an_island_that_is_emptier_than_the_mainland():
+    rng = np.random.default_rng(0)
+    window = PlaneWindow(shapely.box(0, 0, 1000, 1000) | shapely.box(2000, 0, 6000, 4000))
+    xy = np.vstack([rng.uniform(0, 1000, (5000, 2)), rng.normal([4000, 2000], 400, (60, 2))])
+    events = Pattern(xy, np.ones(len(xy)), window)
+    result = cluster(fitter("fem", events)(events), events)
+    assert result.peak[-1] < len(xy) / window.area and result.events[-1] == 60
+
+
+def test_the_sag_of_kernels_at_a_neck_makes_no_cluster():
+    rooms = shapely.box(0, 0, 1000, 1000) | shapely.box(1400, 0, 2400, 1000)
+    window = PlaneWindow(rooms | shapely.box(1000, 480, 1400, 520))
+    xy = np.random.default_rng(0).uniform(0, [2400, 1000], (100_000, 2))
+    xy = xy[window.contains(xy)]
+    events = Pattern(xy, np.ones(len(xy)), window)
+    assert len(cluster(fit(events, Method(), Smoothing(200)), events).peak) == 0
 
 
 @pytest.mark.parametrize("estimator", ["fem", "fixed"])

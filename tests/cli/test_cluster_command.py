@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
 
 import spintens
+from spintens.api.cluster import LAYERS
 from tests.square import CENTRE, box, clustered
 
 HOT_SPOTS = [(5700, 4500), (3300, 6700), (6000, 1750), (1750, 3200), (10_000, 2600)]
@@ -35,6 +38,25 @@ def test_the_number_can_be_given_and_a_field_is_not_lost(cli, save):
     report = cli("cluster in.gpkg --bandwidth 300m --clusters 3 -o c.gpkg --plot c.png")
     points = gpd.read_file("c.gpkg", layer="points")
     assert len(report["clusters"]) == 3 and list(points.input_Cluster) == list(range(400))
+
+
+def test_uniform_noise_has_no_cluster_and_still_has_its_files(cli, save):
+    save(CENTRE + np.random.default_rng(0).uniform(-1000, 1000, (300, 2)))
+    report = cli("cluster in.gpkg -o c.gpkg --plot c.png")
+    assert report["clusters"] == [] and "No mode stands out" in report["notes"][-1]
+    modes, basins, points = (gpd.read_file("c.gpkg", layer=n) for n in LAYERS)
+    assert len(modes) == 0 and "busiest_share" in modes and list(basins.events) == [300]
+    assert set(points.cluster) == set(basins.id) == {0} and Path("c.png").exists()
+
+
+def test_a_mode_that_is_one_address_is_named():
+    rng = np.random.default_rng(0)
+    west, east = rng.normal(-2000, 300, (300, 2)), rng.normal(2000, 300, (100, 2))
+    xy = CENTRE + np.vstack([west, east, [[2000, 2000]] * 100])
+    found = spintens.cluster(xy, src_crs=32632, bandwidth=150, clusters=2)
+    assert list(found.modes.busiest_share) == pytest.approx([1 / 2, 1 / 300])
+    assert found.report["clusters"][0]["busiest_share"] == 0.5
+    assert "The mode of cluster 1 is a single address" in found.report["notes"][-1]
 
 
 @pytest.mark.parametrize("estimator", ["fem", "fixed"])
