@@ -131,7 +131,7 @@ def test_nests_thousands_of_sigmas_apart_keep_their_events(estimator):
     pattern = Pattern(xy, np.ones(620), SQUARE)
     estimate = fit(pattern, Method(estimator=estimator), Smoothing(None, 0.001))
     held = [summed(estimate.on, middle - 0.04, middle + 0.04) for middle in (2, 8)]
-    assert held == pytest.approx([400, 200], rel=0.02)
+    assert sum(held) == pytest.approx(600, rel=0.01) and held[0] / held[1] == pytest.approx(2, 0.04)
     assert estimate.at(np.array([[2.0, 2]])) == pytest.approx(400 / (2 * np.pi * 0.003**2), rel=0.3)
     wide, masses = estimate.split(0.05)
     assert wide is None and sum(events.sum() for _, events in masses) == pytest.approx(620)
