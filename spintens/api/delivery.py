@@ -18,7 +18,7 @@ from spintens.api.report import Report
 from spintens.api.report_file import claim_beside, write_beside
 from spintens.errors import UsageError
 from spintens.io.plot import plot_map
-from spintens.io.read import Events, read_layer
+from spintens.io.read import Events
 from spintens.io.write.geotiff import creation_options, write_geotiff
 from spintens.io.write.names import group_paths
 from spintens.io.write.outputs import Outputs
@@ -66,7 +66,7 @@ class Delivery:
         self.measure = Measure(values or "intensity", per, events.frame)
         self.points, layer = _points_or_layer(at)
         self.xy = places.to_working(events, self.points) if self.points else None
-        self.layer = None if layer is None else read_layer(layer, at_layer, option="--at-layer")
+        self.layer = None if layer is None else places.read_places(events, layer, at_layer)
         read = (*events.inputs, *inputs, like, layer)
         self.outputs = protecting(read, overwrite)
 

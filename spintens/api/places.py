@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import shapely
 from numpy.typing import ArrayLike
 
@@ -14,8 +15,9 @@ from spintens.api.report import Report
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Bools, Floats
 from spintens.geometry.intensity import Intensity
-from spintens.io.read import Events
+from spintens.io.read import Events, read_layer
 from spintens.io.read.batches import BatchedEvents
+from spintens.io.read.cells import Undecodable
 from spintens.io.read.parts import Part
 from spintens.io.read.placing import Placer
 
@@ -37,6 +39,14 @@ def coordinates(place: Any) -> list[float] | None:
         return [float(part) for part in (place.split(",") if isinstance(place, str) else place)]
     except ValueError:
         return None
+
+
+def read_places(events: Events, data: Any, layer: str | None = None) -> "GeoDataFrame":
+    """--encoding is first of all the events', so it must not garble a layer that does without."""
+    try:
+        return read_layer(data, layer, "--at-layer")
+    except Undecodable:
+        return read_layer(data, layer, "--at-layer", events.origin.source.encoding)
 
 
 def to_working(events: Events, xy: ArrayLike) -> Floats:
@@ -132,8 +142,6 @@ def notes(found: Found) -> list[str]:
 
 
 def added(fit: "Fit", layer: "GeoDataFrame", found: Found) -> "GeoDataFrame":
-    import pandas as pd
-
     axis = fit.events.pattern.axis
     columns, taken = {}, {str(name).casefold() for name in layer.columns}
     for label, known in found.items():
@@ -145,7 +153,9 @@ def added(fit: "Fit", layer: "GeoDataFrame", found: Found) -> "GeoDataFrame":
                     heading += "_"
                 taken.add(heading.casefold())
                 columns[heading] = column
-    return pd.concat([layer, pd.DataFrame(columns, layer.index)], axis=1)
+    joined = pd.concat([layer, pd.DataFrame(columns, layer.index)], axis=1)
+    joined.attrs = layer.attrs
+    return joined
 
 
 def holds_polygons(layer: "GeoDataFrame") -> bool:

@@ -121,8 +121,10 @@ def _fail(message: str, status: int) -> int:
 def main() -> None:
     # Our matrices are small. On a busy machine, BLAS threads spin and cost half as much again.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A polite kill unwinds like Ctrl-C, and so removes unfinished files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # A polite kill or a closed terminal unwinds like Ctrl-C, and so removes unfinished files.
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     status = run(sys.argv[1:])
 
     gc.freeze()  # spares the exit a tenth of a second of collecting garbage

@@ -47,7 +47,7 @@ def read_surface(path: PathLike) -> Mesh:
     if not fans:
         raise DataError(f"{path} holds no triangles or other faces. Give a mesh of a surface.")
     nodes, triangles = np.zeros((len(found.points), 3)), np.vstack(fans).astype(np.intp)
-    nodes[:, : found.points.shape[1]] = found.points
+    nodes[:, : found.points.shape[1]] = found.points[:, :3]  # an OBJ's colours may follow
     if not np.isfinite(nodes).all() or ((triangles < 0) | (triangles >= len(nodes))).any():
         raise DataError(f"{path} has a face whose corner is missing or not finite. Repair it.")
     return _welded(nodes, triangles)

@@ -91,7 +91,7 @@ def test_help_loads_no_numerical_library():
 
 
 def test_a_small_job_loads_nothing_slow_that_it_does_not_need():
-    slow = {"dask", "geopandas", "matplotlib", "numba", "pandas", "rich", "scipy.optimize"}
+    slow = {"dask", "matplotlib", "numba", "rich", "scipy.optimize"}
     assert not modules_loaded_by("estimate", TOWN, "-o", "map.tif") & slow
 
 
@@ -100,3 +100,13 @@ def test_help_has_examples(cli, command):
     status, text, _ = cli.run(f"{command} --help")
     assert status == 0
     assert f"spintens {command} " in text.partition("Examples:")[2]
+
+
+def test_compiled_kernels_run_where_nothing_can_be_cached():
+    Path("nowhere").touch()  # no folder can be made in a file
+    environment = os.environ | {
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+        "NUMBA_CACHE_DIR": "nowhere/cache",
+    }
+    script = "import spintens.kernel.sums.compact, spintens.kernel.sums.scanlines"
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)

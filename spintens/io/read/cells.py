@@ -1,8 +1,6 @@
-"""Numbers from Arrow columns, however they were typed.
+"""Numbers from Arrow columns, however they were typed."""
 
-Columns of plain numbers pass through their buffers, because Arrow's own conversions load pandas.
-"""
-
+import codecs
 import re
 import unicodedata
 from collections.abc import Callable
@@ -11,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from spintens.errors import DataError
 from spintens.geometry.arrays import Bools, Floats, Ints
@@ -20,6 +19,20 @@ _BLANKS = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "--", *
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(\d?@\d{2,3})*@\d{3}(#\d*)?$"  # @ groups digits, # starts decimals
 _SPACERS = "[ '\"’]"
+_UNDECODED = "\uffff"  # no text has it, whereas published tables do have U+FFFD
+
+codecs.register_error("spintens", lambda error: (_UNDECODED, error.end))
+
+
+class Undecodable(DataError):
+    """Text that is not in the encoding in which it was read."""
+
+    @classmethod
+    def of(cls, what: str) -> "Undecodable":
+        return cls(
+            f"{what} is not in the expected encoding. "
+            "Name the file's with --encoding; Excel in western Europe writes cp1252."
+        )
 
 
 def is_blank(cell: str | None) -> bool:
@@ -43,46 +56,14 @@ def is_text(column: pa.Array) -> bool:
     return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
 
 
-def from_numpy(values: np.ndarray) -> pa.Array:
-    values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
-    kind = pa.from_numpy_dtype(values.dtype)
-    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
-
-
-def _bits(column: pa.Array, buffer: int) -> Bools:
-    bits = np.unpackbits(np.frombuffer(column.buffers()[buffer], np.uint8), bitorder="little")
-    return bits[column.offset : column.offset + len(column)].view(bool)
-
-
-def offsets_of(column: pa.Array) -> Ints:
-    """Where each cell of text or bytes starts in the column's data, and where the last ends."""
-    large = pa.types.is_large_binary(column.type) or pa.types.is_large_string(column.type)
-    offsets: Ints = np.frombuffer(column.buffers()[1], "i8" if large else "i4")
-    return offsets[column.offset : column.offset + len(column) + 1]
-
-
-def present(column: pa.Array) -> Bools:
-    return _bits(column, 0) if column.null_count else np.ones(len(column), bool)
-
-
 def floats(column: pa.ChunkedArray | pa.Array) -> Floats:
     """NaN for null. The result may be a read-only view."""
-    if is_text(column):  # a reader casts without pyarrow.compute, which is slow to load
-        reader = pa.table([column], [""]).to_reader().cast(pa.schema({"": pa.float64()}))
-        column = reader.read_all()[0]
-    column = flat(column)
-    if column.type != pa.float64():
-        column = column.cast(pa.float64(), safe=False)
-    if column.null_count == len(column):
-        return np.full(len(column), np.nan)
-    values = np.frombuffer(column.buffers()[1], float, len(column), 8 * column.offset)
-    return np.where(present(column), values, np.nan) if column.null_count else values
+    return flat(column.cast(pa.float64(), safe=False)).to_numpy(zero_copy_only=False)
 
 
 def matches(text: pa.Array, pattern: str) -> Bools:
-    import pyarrow.compute as pc
-
-    return _bits(pc.match_substring_regex(text, pattern), 1) & present(text)
+    found = pc.match_substring_regex(text, pattern).fill_null(False)
+    return found.to_numpy(zero_copy_only=False)
 
 
 def decimal_mark(*columns: pa.Array) -> str | None:
@@ -124,34 +105,23 @@ def numbers(column: pa.Array, mark: str | None = None) -> tuple[Floats, Ints]:
         try:
             return floats(column), none
         except pa.ArrowNotImplementedError:
-            return np.full(len(column), np.nan), np.flatnonzero(present(column))
+            return np.full(len(column), np.nan), np.flatnonzero(column.is_valid())
     if mark != ",":
         with suppress(pa.ArrowInvalid):
             return floats(column), none
-    mark = decimal_mark(column) or mark
-    if mark == ",":
-        with suppress(pa.ArrowInvalid):
-            return floats(_with_decimal_points(column)), none
-    return _written_numbers(column, mark)
-
-
-def _with_decimal_points(text: pa.Array) -> pa.Array:
-    """Commas become points, and points commas, so that 1.234 fails to pass as a plain number."""
-    validity, offsets, data = text.buffers()
-    swapped = pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(b".,", b",.")))
-    return pa.Array.from_buffers(
-        text.type, len(text), [validity, offsets, swapped], -1, text.offset
-    )
+    return _written_numbers(column, decimal_mark(column) or mark)
 
 
 def _written_numbers(text: pa.Array, mark: str | None) -> tuple[Floats, Ints]:
-    import pyarrow.compute as pc
-
-    plain = pc.ascii_trim_whitespace(_with_decimal_points(text) if mark == "," else text)
+    plain = pc.ascii_trim_whitespace(text)
+    if mark == ",":  # and 1.234 must not pass as a plain number
+        plain = pc.replace_substring(pc.replace_substring(plain, ".", "_"), ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return floats(plain), np.empty(0, np.intp)
     easy = matches(plain, NUMBER)
     values = np.full(len(text), np.nan)
-    values[easy] = floats(plain.take(from_numpy(np.flatnonzero(easy))))
-    hard = np.flatnonzero(~easy & present(text))
+    values[easy] = floats(plain.filter(easy))
+    hard = np.flatnonzero(~easy)
     grouped = _GROUPED.replace("@", re.escape(_other(mark or "."))).replace("#", f"[{mark}]")
 
     def read(cell: str) -> float:
@@ -167,7 +137,7 @@ def _written_numbers(text: pa.Array, mark: str | None) -> tuple[Floats, Ints]:
         cell = cell.replace(",", ".")
         return float(cell) if re.match(NUMBER, cell) else np.inf
 
-    values[hard] = each_value(text.take(from_numpy(hard)), read)
+    values[hard] = each_value(text.take(hard), read)
     unreadable = hard[np.isinf(values[hard])]
     values[unreadable] = np.nan
     return values, unreadable
@@ -176,7 +146,7 @@ def _written_numbers(text: pa.Array, mark: str | None) -> tuple[Floats, Ints]:
 def distinct_values(column: pa.Array) -> tuple[list[Any], Ints]:
     """The values that occur, and each row's place among them."""
     encoded = column.dictionary_encode(null_encoding="encode")
-    return encoded.dictionary.to_pylist(), floats(encoded.indices).astype(np.intp)
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.intp)
 
 
 def each_value(column: pa.Array, read: Callable[[Any], float]) -> Floats:
@@ -185,25 +155,8 @@ def each_value(column: pa.Array, read: Callable[[Any], float]) -> Floats:
     return np.array([np.nan if value is None else read(value) for value in values], float)[place]
 
 
-def typed(text: pa.Array, field: str) -> pa.Array:
-    """A column of text as numbers, if that is what it holds. Empty cells become null."""
-    import pyarrow.compute as pc
-
-    values, unreadable = numbers(text, ".")
-    is_code = is_text(text) and matches(text, r"^\s*(0\d|\d{16})").any()  # it keeps its digits
-    if len(unreadable) or is_code:
-        check_decoded(text.unique().to_pylist(), field)
-        trimmed = pc.utf8_trim_whitespace(text)
-        return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
-    column = pa.array(values, from_pandas=True)
-    whole = (np.isnan(values) | ((values == values.round()) & (np.abs(values) < 2**53))).all()
-    return column.cast(pa.int64()) if whole else column
-
-
 def check_decoded(values: list[Any], field: str) -> None:
     for value in values:
-        if isinstance(value, str) and "\ufffd" in value:
-            raise DataError(
-                f"The value {value!r} in the field {field!r} is not in the expected encoding. "
-                "Name the file's with --encoding; Excel in western Europe writes cp1252."
-            )
+        if isinstance(value, str) and _UNDECODED in value:
+            shown = value.replace(_UNDECODED, "?")
+            raise Undecodable.of(f"The text {shown!r} in the field {field!r}")

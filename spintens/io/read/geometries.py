@@ -1,69 +1,74 @@
 """Coordinates and shapes from a column of geometries: WKB, WKT or GeoArrow."""
 
 import re
+from contextlib import suppress
 
+import geoarrow.pyarrow as geoarrow
 import numpy as np
 import pyarrow as pa
 import shapely
+from geoarrow.c.lib import GeoArrowCException
+from geopandas import GeoDataFrame
+from pyproj import CRS
 
 from spintens.errors import DataError
 from spintens.geometry.arrays import Floats, Ints
-from spintens.io.read.cells import floats, is_blank, is_text, matches, offsets_of, present
+from spintens.geometry.projection import WGS84, project, project_shapes
+from spintens.geometry.sphere import enclosing_cap
+from spintens.io.read.cells import floats, is_blank, is_text
 
-# By their length, the WKB of one little-endian point: its possible headers, and whether it has Z.
-_POINT_HEADERS = {
-    21: {"0101000000": False},
-    29: {"01e9030000": True, "0101000080": True, "01d1070000": False},
-    30: {"0104000000010000000101000000": False},
-    37: {"01b90b0000": True},
-}
-_PLAIN_WKT_POINT = r"^POINT ?\(-?\d+(\.\d+)? -?\d+(\.\d+)?\)$"
 _PLURALS = {1: "lines", 2: "polygons"}
 
 
 def shapes_in(column: pa.Array, name: str) -> np.ndarray:
     """A shapely geometry or None for each row."""
     if pa.types.is_nested(column.type):
-        return _native_shapes(column)
-    cells = np.array(column.to_pylist(), object)
+        xy = _native_points(column)
+        return np.where(np.isnan(xy[:, 0]), np.array(None), shapely.points(xy))
+    cells = column.to_numpy(zero_copy_only=False)
     parse = shapely.from_wkb
     if is_text(column):
-        cells[:] = [_geometry_text(cell) for cell in cells]
+        cells[:] = [None if is_blank(c) else re.sub(r"^SRID=\d+;", "", c.strip()) for c in cells]
         if not next((cell for cell in cells if cell), "").startswith("0"):
             parse = shapely.from_wkt
-    with np.errstate(invalid="ignore"):
-        shapes = parse(cells, on_invalid="fix")
-    for row in np.flatnonzero(shapely.is_missing(shapes)):
-        if cells[row] is not None and is_text(column):
+    try:
+        with np.errstate(invalid="ignore"):
+            shapes = parse(cells, on_invalid="fix")
+    except NotImplementedError:
+        raise DataError(f"{name} holds arcs. Export it as plain points or polygons.") from None
+    for cell in filter(None, cells[shapely.is_missing(shapes)]):
+        if is_text(column):
             raise DataError(
-                f"{name} has {cells[row][:40]!r} where a geometry should be. "
+                f"{name} has {cell[:40]!r} where a geometry should be. "
                 "Write it as WKT, such as POINT (9.1 48.7), or leave the cell empty."
             )
-        if cells[row]:
-            raise DataError(
-                f"{name} holds a geometry that is damaged or of an unusual type. "
-                "Export it again as plain points or polygons."
-            )
+        raise DataError(
+            f"{name} holds a geometry that is damaged or of an unusual type. "
+            "Export it again as plain points or polygons."
+        )
     return shapes
 
 
-def _geometry_text(cell: str | None) -> str | None:
-    if cell is None or is_blank(cell):
-        return None
-    return re.sub(r"^SRID=\d+;", "", cell.strip())
+def from_geoarrow(column: pa.Array, encoding: str) -> pa.Array:
+    """WKB. The nested lists alone do not tell lines from MultiPoints."""
+    marks = {"ARROW:extension:name": f"geoarrow.{encoding}"}
+    field = pa.field("shape", column.type, metadata=marks)
+    shapes = GeoDataFrame.from_arrow(pa.table([column], pa.schema([field]))).geometry
+    return pa.array(shapes.to_wkb(), pa.binary())
 
 
-def _native_shapes(column: pa.Array) -> np.ndarray:
-    """GeoArrow's nested lists. Lists of one level count as MultiPoints, and of two as polygons."""
-    valid, offsets = present(column), []
-    while pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-        offsets.append(np.asarray(column.offsets))
-        column = column.values
-    kind = ("POINT", "MULTIPOINT", "POLYGON", "MULTIPOLYGON")[len(offsets)]
-    xy = np.ascontiguousarray(_native_points(column)[:, :2])
-    shapes = shapely.from_ragged_array(shapely.GeometryType[kind], xy, offsets[::-1] or None)
-    shapes[~valid] = None
-    return shapes
+def along_great_circles(column: pa.Array, name: str) -> pa.Array:
+    """WKB with edges so short that they may be taken as straight in degrees."""
+    shapes = shapes_in(column, name)
+    areas = shapely.area(shapes) > 0
+    if areas.any():
+        (lon, lat), reach = enclosing_cap(shapely.get_coordinates(shapes[areas]))
+        if reach > 80:
+            raise DataError(f"{name} has spherical edges across the globe. Save it as planar.")
+        chart = CRS(f"+proj=gnom +lon_0={lon} +lat_0={lat} +R=6371000")  # it makes them straight
+        straight = shapely.transform(shapes[areas], lambda xy: project(xy, WGS84, chart))
+        shapes[areas] = project_shapes(straight, chart, WGS84)
+    return pa.array(shapely.to_wkb(shapes), pa.binary())
 
 
 def _native_points(column: pa.Array) -> Floats:
@@ -80,10 +85,9 @@ def points_in(column: pa.Array, name: str, with_z: bool) -> tuple[Floats, Ints |
         return _native_points(column), None
     if pa.types.is_struct(column.type):
         return _native_points(column)[:, : 2 + with_z], None
-    if (xy := _uniform_points(column, with_z)) is not None:
-        return xy, None
-    if is_text(column) and len(column) and matches(column, _PLAIN_WKT_POINT).all():
-        return _plain_wkt_points(column), None
+    if not with_z:
+        with suppress(GeoArrowCException):  # single points need no object each, which is slow
+            return _native_points(geoarrow.as_geoarrow(column, geoarrow.point()).storage), None
     shapes = shapes_in(column, name)
     dimensions = np.where(shapely.is_empty(shapes), 0, shapely.get_dimensions(shapes))
     if others := [plural for d, plural in _PLURALS.items() if (dimensions == d).any()]:
@@ -96,32 +100,3 @@ def points_in(column: pa.Array, name: str, with_z: bool) -> tuple[Floats, Ints |
     without = np.flatnonzero(np.bincount(row, minlength=len(shapes)) == 0)
     nowhere = np.full((len(without), xy.shape[1]), np.nan)
     return np.vstack([xy, nowhere]), np.concatenate([row, without])
-
-
-def _plain_wkt_points(text: pa.Array) -> Floats:
-    import pyarrow.compute as pc
-
-    pairs = pc.split_pattern(pc.ascii_trim(text, "POINT ()"), " ")
-    return floats(pairs.flatten()).reshape(-1, 2)
-
-
-def _uniform_points(column: pa.Array, with_z: bool) -> Floats | None:
-    """WKB that is all the same kind of point is an array of doubles with gaps."""
-    is_bytes = pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type)
-    if not is_bytes or column.null_count == len(column):
-        return None
-    ends = offsets_of(column)
-    lengths = np.diff(ends)
-    size = int(lengths.max())
-    filled = lengths == size
-    if size not in _POINT_HEADERS or size * filled.sum() != ends[-1] - ends[0]:
-        return None
-    rows = np.frombuffer(column.buffers()[2], np.uint8)[ends[0] : ends[-1]].reshape(-1, size)
-    for text, has_z in _POINT_HEADERS[size].items():
-        header = bytes.fromhex(text)
-        if all((rows[:, at] == byte).all() for at, byte in enumerate(header)):
-            xy = np.full((len(column), 2 + (with_z and has_z)), np.nan)
-            doubles = rows[:, len(header) : len(header) + 8 * xy.shape[1]].view("<f8")
-            xy[slice(None) if len(rows) == len(xy) else filled] = doubles
-            return xy
-    return None

@@ -1,6 +1,7 @@
 """Where a layer's rows are: in its geometries, or in a pair of columns."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,15 +12,7 @@ from pyproj import CRS
 from spintens.errors import DataError
 from spintens.geometry.arrays import Floats, Ints
 from spintens.geometry.projection import WGS84
-from spintens.io.read.cells import (
-    decimal_mark,
-    each_value,
-    flat,
-    floats,
-    from_numpy,
-    matches,
-    numbers,
-)
+from spintens.io.read.cells import decimal_mark, each_value, flat, floats, matches, numbers
 from spintens.io.read.columns import Pair, coordinate_pairs, is_geometry, role_of, words
 from spintens.io.read.formats.layer import Layer, listed
 from spintens.io.read.geometries import points_in
@@ -43,8 +36,7 @@ class Locator:
         return _roles(self.columns[:2]) == ["latitude", "longitude"]
 
     def decimal_mark(self, table: pa.Table) -> str | None:
-        """What the coordinates say of how the table writes numbers."""
-        return decimal_mark(*(flat(table[column].slice(0, 10_000)) for column in self.columns))
+        return decimal_mark_of(table, self.columns)
 
     def points(
         self, table: pa.Table, name: str, first_row: int, with_z: bool = False
@@ -52,7 +44,7 @@ class Locator:
         """As `points_in`."""
         if len(self.columns) == 1:
             return points_in(flat(table[self.columns[0]]), name, with_z)
-        with suppress(pa.ArrowException):  # they are all plain numbers, as a rule
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # as a rule they are numbers
             return np.column_stack([floats(table[field]) for field in self.columns]), None
         columns = [flat(table[field]) for field in self.columns]
         mark = self.decimal_mark(table)
@@ -70,6 +62,11 @@ class Locator:
         return np.column_stack([values for values, _ in read]), None
 
 
+def decimal_mark_of(table: pa.Table, coordinates: Iterable[str]) -> str | None:
+    """What the coordinates say of how the table writes numbers."""
+    return decimal_mark(*(flat(table[column].slice(0, 10_000)) for column in coordinates))
+
+
 def _roles(fields: tuple[str, ...]) -> list[str]:
     return [(role_of(field) or ("",))[0] for field in fields]
 
@@ -80,7 +77,7 @@ def _coordinates(column: pa.Array, mark: str | None) -> tuple[Floats, Ints]:
     if len(unreadable) and mark is None:
         values, unreadable = numbers(column, ",")
     if len(unreadable):
-        cells = column.take(from_numpy(unreadable)).cast(pa.string())
+        cells = column.take(unreadable).cast(pa.string())
         values[unreadable] = each_value(cells, _degrees)
         unreadable = unreadable[np.isnan(values[unreadable]) & matches(cells, r"\d")]
     return values, unreadable

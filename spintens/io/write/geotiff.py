@@ -22,6 +22,7 @@ from spintens.io.write.outputs import Outputs, PathLike
 from spintens.io.write.style import qgis_style
 
 _OVERVIEWS_ABOVE = 2048
+_PIXELS_IN_MEMORY = 1 << 24
 _GDAL_SETTINGS = {"GDAL_CACHEMAX": 64 << 20, "GDAL_NUM_THREADS": "ALL_CPUS", "ZLEVEL_OVERVIEW": 1}
 _FIXED = {"DRIVER", "WIDTH", "HEIGHT", "COUNT", "DTYPE", "CRS", "TRANSFORM", "NODATA", "NBITS"}
 
@@ -69,7 +70,12 @@ def write_geotiff(
         outputs.claim_raster(path)
     settled = creation_options(options)
     with outputs.writing(path) as temporary, rasterio.Env(**_GDAL_SETTINGS):
-        summaries = _write(temporary, raster, settled, tags or {})
+        if options or raster.grid.size * len(raster.bands) > _PIXELS_IN_MEMORY:
+            summaries = _write(str(temporary), raster, settled, tags or {})
+        else:  # on a full disk Python tells the reason once, and libtiff for each tile
+            with rasterio.MemoryFile() as memory:
+                summaries = _write(memory.name, raster, settled, tags or {})
+                temporary.write_bytes(memory.getbuffer())
     if style_path(path) in outputs:
         outputs.write_text(style_path(path), qgis_style(raster.bands, summaries))
 
@@ -89,7 +95,7 @@ def _profile(
 
 
 def _write(
-    path: Path, raster: Raster, options: dict[str, str], tags: Mapping[str, str]
+    path: str, raster: Raster, options: dict[str, str], tags: Mapping[str, str]
 ) -> list[Summary]:
     grid = raster.grid
     tile = min(TILE, raster.block_side)

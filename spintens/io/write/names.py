@@ -59,6 +59,14 @@ def vector_driver(path: Path, layers: int = 1) -> str:
     return driver
 
 
+def unused(name: str, taken: Iterable[object]) -> str:
+    """A column's name that differs from the others in more than case."""
+    others = {str(other).casefold() for other in taken}
+    while name.casefold() in others:
+        name += "_"
+    return name
+
+
 def group_paths(template: str | os.PathLike[str], labels: Iterable[str]) -> dict[str, Path]:
     """Put each label in place of {}, so that it names one file of its own on any system."""
     paths: dict[str, Path] = {}

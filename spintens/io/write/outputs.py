@@ -2,29 +2,30 @@
 
 import glob
 import os
+import secrets
 import shutil
 import signal
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 from spintens.errors import DataError, UsageError
+from spintens.io.write.geopackage import check_closed, is_geopackage
 from spintens.io.write.names import (
     RASTER_ENDINGS,
     STYLE_MARK,
     companions,
-    shapefile_parts,
     style_path,
     vector_driver,
 )
 
 PathLike = str | os.PathLike[str]
 _STAGE = ".partial-"
-_STOPS = (signal.SIGINT, signal.SIGTERM)
+# By default these end the process on the spot, and would leave the hidden folders.
+_KILLS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 class Outputs:
@@ -37,11 +38,12 @@ class Outputs:
         self.overwrite = overwrite
         self.notes: list[str] = []
         self._inputs = _identities(Path(path) for path in inputs)
-        self._claimed: set[Path] = set()
+        self._claimed: set[str] = set()
         self._stages: dict[Path, Path] = {}
+        self._found: dict[Path, object] = {}  # the state of each file when its writing began
 
     def __contains__(self, path: PathLike) -> bool:
-        return _place(path) in self._claimed
+        return os.path.realpath(path) in self._claimed
 
     def claim(self, path: PathLike) -> None:
         path = Path(path)
@@ -49,12 +51,10 @@ class Outputs:
             raise UsageError(f"Two outputs would both be {path}. Give each its own name.")
         with _reporting(path):
             self._check_free(path)
-            for part in shapefile_parts(path):
-                self._check_free(part)
             if not path.parent.is_dir():
                 raise DataError(f"Cannot write {path}: there is no folder {path.parent}.")
             _make_stage(path).rmdir()
-        self._claimed.add(_place(path))
+        self._claimed.add(os.path.realpath(path))
 
     def claim_raster(self, path: PathLike) -> None:
         path = Path(path)
@@ -75,7 +75,7 @@ class Outputs:
         self.claim(path)
 
     def _check_free(self, path: Path) -> None:
-        for file in (path, *companions(path)):
+        for file in (path, *companions(_target(path))):
             if file.exists() and not self._inputs.isdisjoint(
                 map(_identity, (file, *file.resolve().parents))
             ):
@@ -85,8 +85,15 @@ class Outputs:
                 )
         if path.exists() and not path.is_file():
             raise DataError(f"{path} is a folder or a device. Give the name of a file.")
-        if os.path.lexists(path) and not self.overwrite:
-            raise DataError(f"{path} already exists. Add --overwrite to replace it.")
+        if self.overwrite:
+            return
+        if is_geopackage(path):
+            raise DataError(
+                f"{path} already exists. Add --overwrite to write into it: "
+                "only layers that spintens wrote are replaced."
+            )
+        for file in filter(os.path.lexists, (path, *companions(_target(path)))):
+            raise DataError(f"{file} already exists. Add --overwrite to replace it.")
 
     @contextmanager
     def writing(self, path: PathLike) -> Iterator[Path]:
@@ -94,18 +101,29 @@ class Outputs:
         path = Path(path)
         if path not in self:
             self.claim(path)
-        with _reporting(path):
-            self._stages[path] = _make_stage(path)
-            yield self._stages[path] / path.name
+        try:
+            with _reporting(path):
+                self._stages[path], self._found[path] = _make_stage(path), _state(path)
+                yield self._stages[path] / path.name
+        except DataError:
+            self._check_alone()
+            raise
+
+    def _check_alone(self) -> None:
+        for path, stage in self._stages.items():
+            if not stage.exists() or _state(path) != self._found[path]:
+                raise DataError(
+                    f"Another run or program wrote {path} in the meantime, and it was left so. "
+                    "Give each run its own output."
+                )
 
     def write_text(self, path: PathLike, text: str) -> None:
         with self.writing(path) as temporary:
             temporary.write_text(text, encoding="utf-8")
 
     def __enter__(self) -> "Outputs":
-        # By default SIGTERM ends the process on the spot, and would leave the hidden folders.
-        is_default = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-        self._handlers = _set_handlers({signal.SIGTERM: _exit_on_signal} if is_default else {})
+        untended = [number for number in _KILLS if signal.getsignal(number) == signal.SIG_DFL]
+        self._handlers = _set_handlers(dict.fromkeys(untended, _exit_on_signal))
         return self
 
     def __exit__(
@@ -122,38 +140,63 @@ class Outputs:
 
     def _publish(self) -> None:
         for path, stage in self._stages.items():
-            with _reporting(path):
+            with _reporting(path), suppress(FileNotFoundError):  # which is told below
                 for file in stage.iterdir():
-                    self._check_free(path.with_name(file.name))  # the work may have taken long
                     with file.open("r+b") as written:
                         os.fsync(written.fileno())
+        self._check_alone()
+        for path, stage in self._stages.items():
+            with _reporting(path):
+                self._check_free(path)  # the work may have taken long
+                if is_geopackage(path):
+                    check_closed(path)
+                _remove_other_stages(path, stage)
+        self._check_alone()
         with _uninterrupted():
             for path, stage in self._stages.items():
                 with _reporting(path):
                     _move_into_place(stage, path)
 
 
+def _remove_other_stages(path: Path, own: Path) -> None:
+    """Those of killed runs, and of running ones, which then stop and so mix in no file."""
+    for stage in own.parent.glob(glob.escape(_stage_prefix(path)) + "*"):
+        if stage != own:
+            with suppress(OSError):
+                shutil.rmtree(stage.rename(f"{stage}-gone"))
+
+
 def _move_into_place(stage: Path, path: Path) -> None:
-    written = {file.name for file in stage.iterdir()}
-    for stale in companions(path):
-        if stale.name not in written:
-            stale.unlink(missing_ok=True)
-    for name in sorted(written, key=lambda name: name == path.name):
-        os.replace(stage / name, path.with_name(name))
-    for abandoned in path.parent.glob(glob.escape(_stage_prefix(path)) + "*"):  # by killed runs
-        shutil.rmtree(abandoned, ignore_errors=True)
+    target = _target(path)
+    parts = [file for file in stage.iterdir() if file.name != path.name]
+    places = {part: target.with_suffix(part.suffix) for part in parts} | {stage / path.name: target}
+    for stale in set(companions(target)) - set(places.values()):
+        stale.unlink(missing_ok=True)
+    for file, place in places.items():
+        if place.exists():
+            with suppress(PermissionError):  # some file systems have no modes
+                shutil.copymode(place, file)
+        os.replace(file, place)
 
 
 def _stage_prefix(path: Path) -> str:
-    return f".{path.name}{_STAGE}"
+    return f".{_target(path).name}{_STAGE}"
 
 
 def _make_stage(path: Path) -> Path:
-    return Path(tempfile.mkdtemp(prefix=_stage_prefix(path), dir=path.parent)).absolute()
+    """Not by mkdtemp, whose files keep their owner-only permissions on Windows."""
+    stage = _target(path).absolute().with_name(_stage_prefix(path) + secrets.token_hex(4))
+    stage.mkdir()
+    return stage
 
 
-def _place(path: PathLike) -> Path:
-    return Path(path).parent.resolve() / Path(path).name
+def _target(path: PathLike) -> Path:
+    """A link is written through."""
+    return Path(os.path.realpath(path)) if os.path.islink(path) else Path(path)
+
+
+def _state(path: Path) -> object:
+    return path.exists() and (path.stat().st_ino, path.stat().st_mtime_ns)
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -191,7 +234,8 @@ def _exit_on_signal(number: int, frame: object) -> None:
 def _uninterrupted() -> Iterator[None]:
     """Hold back Ctrl-C, so that a new raster never lies beside an old report."""
     held: list[int] = []
-    former = _set_handlers(dict.fromkeys(_STOPS, lambda number, frame: held.append(number)))
+    stops = [signal.SIGINT, *_KILLS]
+    former = _set_handlers(dict.fromkeys(stops, lambda number, frame: held.append(number)))
     try:
         yield
     finally:

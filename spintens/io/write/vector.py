@@ -1,50 +1,94 @@
 """Vector layers, in the format that the file's name shows."""
 
+import shutil
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyogrio
+import shapely
+from geopandas import GeoDataFrame
+from pyogrio.errors import DataLayerError, DataSourceError
 
 from spintens.errors import DataError
-from spintens.io.write.names import vector_driver
+from spintens.geometry.projection import WGS84, polygons_of, project_shapes
+from spintens.geometry.sphere import wrap
+from spintens.io.gdal import is_plain
+from spintens.io.write.geopackage import MARK, copy_and_name, is_geopackage
+from spintens.io.write.names import unused, vector_driver
 from spintens.io.write.outputs import Outputs, PathLike
+from spintens.io.write.table import write_csv
 
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
-
-# A spreadsheet runs a cell that starts like this, unless it is a plain number.
-_FORMULA = r"^(?![+-]\d*[.,]?\d+$)(?=\s*[=+\-@]|[\t\r])"
-_LONGEST_CELL = 32_767
 _CACHE = "OGR_SQLITE_CACHE"  # in MB
+_DBF_NAME = 10  # bytes
 
 
-def write_layers(outputs: Outputs, path: PathLike, layers: Mapping[str, "GeoDataFrame"]) -> None:
-    driver = vector_driver(Path(path), len(layers))
-    with outputs.writing(path) as temporary:
-        for name, layer in layers.items():
+def write_layers(outputs: Outputs, path: PathLike, layers: Mapping[str, GeoDataFrame]) -> None:
+    path = Path(path)
+    driver = vector_driver(path, len(layers))
+    with outputs.writing(path) as temporary, _plainly_named(temporary) as file:
+        names = copy_and_name(path, file, layers) if is_geopackage(path) else {}
+        for usual, layer in layers.items():
+            name = names.get(usual, usual)
+            if name != usual:
+                outputs.notes.append(
+                    f"{path} has a layer {usual!r} that is not marked as written by spintens, "
+                    f"so the new one is {name!r}."
+                )
             if driver == "CSV":
-                outputs.notes += _write_csv(temporary, layer)
+                outputs.notes += write_csv(file, layer)
             elif driver == "Parquet":
-                layer.to_parquet(temporary, index=False)
+                layer = _without_repeated_shapes(layer)
+                layer.attrs = {}
+                layer.to_parquet(file, index=False)
             else:
-                outputs.notes += _write_with_gdal(temporary, name, layer, driver)
+                outputs.notes += _write_with_gdal(file, name, layer, driver)
 
 
-def _write_with_gdal(path: Path, name: str, layer: "GeoDataFrame", driver: str) -> list[str]:
+@contextmanager
+def _plainly_named(path: Path) -> Iterator[Path]:
+    """Where pyogrio can write what is then moved to the path."""
+    if is_plain(path):
+        yield path
+        return
+    with TemporaryDirectory(prefix="spintens-") as folder:
+        yield Path(folder, path.name.replace("!", "_").replace(";", "_"))
+        for part in Path(folder).iterdir():
+            shutil.copyfile(part, path.with_suffix(part.suffix))
+
+
+def _without_repeated_shapes(layer: GeoDataFrame) -> GeoDataFrame:
+    """A table's column of WKT has become the shapes."""
+    located_by = layer.attrs.get("located_by", [])
+    repeated = ["geometry_" if name == "geometry" else name for name in located_by]
+    return layer.drop(columns=repeated if len(repeated) == 1 else [], errors="ignore")
+
+
+def _write_with_gdal(path: Path, name: str, layer: GeoDataFrame, driver: str) -> list[str]:
     """Returns what the format could not hold, such as a long name in a Shapefile."""
-    import pyogrio
-    from pyogrio.errors import DataLayerError, DataSourceError
-
+    fid = layer.attrs.get("fid")
+    layer = _without_repeated_shapes(layer)
+    for column in layer.select_dtypes("category"):  # GDAL would store their numbers
+        layer[column] = layer[column].astype(object)
     if driver in ("GeoJSON", "GeoJSONSeq", "KML") and layer.crs is not None:
-        layer = layer.to_crs(4326)
+        layer = _in_degrees(layer)
     if driver == "KML" and layer.crs is None:
         raise DataError("KML holds longitudes and latitudes, and these have no CRS. Use .gpkg.")
-    layer = _with_distinct_columns(layer)
+    names = _field_names(layer, _DBF_NAME if driver == "ESRI Shapefile" else None)
+    layer = layer.rename(columns=names)
+    renamed = ", ".join(f"{old!r} is {new!r}" for old, new in names.items() if str(old) != new)
     options = {"SPATIAL_INDEX": "NO"} if driver == "FlatGeobuf" else {}  # it would sort the rows
     if driver == "GPKG":  # its own two columns must not take over the user's
-        taken = {str(column).casefold() for column in layer.columns}
-        options = {"FID": _unused("fid", taken), "GEOMETRY_NAME": _unused("geom", taken)}
+        keeps_ids = fid in layer and layer[fid].is_unique
+        options = {
+            "FID": fid if keeps_ids else unused("fid", layer.columns),
+            "GEOMETRY_NAME": unused("geom", layer.columns),
+            "DESCRIPTION": MARK,
+        }
     with warnings.catch_warnings(record=True) as caught, _room_for_an_index():
         warnings.simplefilter("always", RuntimeWarning)
         try:
@@ -62,14 +106,27 @@ def _write_with_gdal(path: Path, name: str, layer: "GeoDataFrame", driver: str) 
         if not _reads_back(path, name, layer, driver):
             raise OSError("GDAL left the file incomplete. Is the disk full?")
     messages = (str(each.message) for each in caught if each.category is RuntimeWarning)
-    return [f"{path.name}: {message}" for message in dict.fromkeys(messages)]
+    notes = [f"{path.name}: {message}" for message in dict.fromkeys(messages)]
+    return [f"In {path.name}, the field {renamed}.", *notes] if renamed else notes
+
+
+def _in_degrees(layer: GeoDataFrame) -> GeoDataFrame:
+    """With polygons cut at 180°, or they would reach around the globe."""
+    moved = layer.to_crs(WGS84)
+    shapes = moved.geometry.to_numpy().copy()
+    west, _, east, _ = shapely.bounds(shapes).T
+    is_area = shapely.get_dimensions(shapes) == 2
+    if layer.crs.is_projected and (torn := is_area & (east - west > 180)).any():
+        shapes[torn] = project_shapes(layer.geometry.to_numpy()[torn], layer.crs, WGS84)
+    for beyond in np.flatnonzero(is_area & ((west < -180) | (east > 180))):
+        shapes[beyond] = wrap(polygons_of(shapes[beyond]))
+    moved[moved.geometry.name] = shapes
+    return moved.set_crs(WGS84)
 
 
 @contextmanager
 def _room_for_an_index() -> Iterator[None]:
     """With SQLite's usual 2 MB of cache, a million points and their index take a third longer."""
-    import pyogrio
-
     before = pyogrio.get_gdal_config_option(_CACHE)
     pyogrio.set_gdal_config_options({_CACHE: before or 256})
     try:
@@ -78,11 +135,8 @@ def _room_for_an_index() -> Iterator[None]:
         pyogrio.set_gdal_config_options({_CACHE: before})
 
 
-def _reads_back(path: Path, name: str, layer: "GeoDataFrame", driver: str) -> bool:
+def _reads_back(path: Path, name: str, layer: GeoDataFrame, driver: str) -> bool:
     """GDAL keeps quiet when it fails to write the end of a file, or an index."""
-    import pyogrio
-    from pyogrio.errors import DataLayerError, DataSourceError
-
     try:
         if driver == "GPKG":  # SQLite reports all else
             info = pyogrio.read_info(path, layer=name)
@@ -97,42 +151,17 @@ def _reads_back(path: Path, name: str, layer: "GeoDataFrame", driver: str) -> bo
     return is_placed and has_fields and len(table) == len(layer) and shapes.null_count <= undrawn
 
 
-def _with_distinct_columns(layer: "GeoDataFrame") -> "GeoDataFrame":
-    """GDAL's formats take `Value` and `value` for one column."""
-    taken: set[str] = set()
-    names = {}
-    for column in layer.columns:
-        names[column] = _unused(str(column), taken)
+def _field_names(layer: GeoDataFrame, longest: int | None) -> dict[str, str]:
+    """GDAL takes `Value` and `value` for one field, and would shorten a name inside a letter."""
+
+    def fitted(name: str, ending: str) -> str:
+        room = longest and longest - len(ending)
+        return name.encode()[:room].decode(errors="ignore") + ending
+
+    names, taken = {}, {str(layer.geometry.name).casefold()}
+    for column in layer.columns.drop(layer.geometry.name):
+        endings = (f"_{copy}" if longest and copy else "_" * copy for copy in count())
+        choices = (fitted(str(column), ending) for ending in endings)
+        names[column] = next(name for name in choices if name.casefold() not in taken)
         taken.add(names[column].casefold())
-    return layer.rename(columns=names).set_geometry(names[layer.geometry.name])
-
-
-def _unused(name: str, taken: set[str]) -> str:
-    while name.casefold() in taken:
-        name += "_"
-    return name
-
-
-def _write_csv(path: Path, layer: "GeoDataFrame") -> list[str]:
-    notes = []
-    shapes = layer.geometry
-    table = layer.drop(columns=shapes.name)
-    for column in table.select_dtypes(["object", "string", "category"]):
-        text = table[column].astype("string[python]")
-        table[column] = text.str.replace(_FORMULA, "'", regex=True)
-    table.columns = table.columns.astype("string[python]").str.replace(_FORMULA, "'", regex=True)
-
-    if (shapes.geom_type.dropna() == "Point").all():
-        names = ("longitude", "latitude") if layer.crs and layer.crs.is_geographic else ("x", "y")
-        places = dict(zip(names, (shapes.x, shapes.y), strict=True))
-    else:
-        places = {"wkt": shapes.to_wkt(rounding_precision=-1)}
-        if places["wkt"].str.len().max() > _LONGEST_CELL:
-            places = {}
-            notes.append(f"{path.name} has no shapes: some are too long for a spreadsheet.")
-    for name, values in places.items():
-        namesakes = table.columns[table.columns.str.casefold() == name]
-        if not any(table[column].equals(values) for column in namesakes):
-            table[_unused(name, set(table.columns.str.casefold()))] = values
-    table.to_csv(path, index=False, encoding="utf-8-sig")  # Excel needs the mark to read UTF-8
-    return notes
+    return names

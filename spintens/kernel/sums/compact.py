@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from spintens.geometry.arrays import Floats, Ints, chunks, extent
+from spintens.kernel.sums.compiling import compiled
 from spintens.parallel import in_threads
 
 _MOST_COLUMNS = 1 << 22
@@ -55,7 +56,7 @@ def compact_sum(
     return np.concatenate(list(in_threads(some, list(chunks(len(targets), _TARGETS_AT_ONCE)))))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _sweep(
     x: Floats,
     y: Floats,

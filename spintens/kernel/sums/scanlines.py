@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from spintens.geometry.arrays import Floats, Ints, chunks
+from spintens.kernel.sums.compiling import compiled
 from spintens.parallel import in_threads
 
 _ROWS_AT_ONCE = 12  # whose marks stay in the processor's cache while the sources go by
@@ -37,7 +38,7 @@ def scanline_sum(
     return np.vstack(list(in_threads(some, list(chunks(len(ys), _ROWS_AT_ONCE)))))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _marks(
     x: Floats,
     y: Floats,
@@ -69,7 +70,7 @@ def _marks(
     return marks
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _running_sums(marks: Floats, xs: Floats) -> Floats:
     sums = np.empty((len(marks), len(xs) - 1))
     for row, changes in enumerate(marks):

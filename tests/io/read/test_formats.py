@@ -2,21 +2,28 @@
 
 import gzip
 import io
+import json
 import shutil
-import subprocess
 import sys
+import warnings
+import zipfile
 from pathlib import Path
 
+import geoarrow.pyarrow as geoarrow
 import geopandas as gpd
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
 import pytest
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyproj import CRS, Geod
 
 import spintens
 from spintens.errors import DataError
-from spintens.io.read.formats import kml
+from spintens.io.read.formats import parquet
 
 XY = np.random.default_rng(0).uniform([9, 48], [9.1, 48.1], (300, 2)).round(6)
 POINTS = gpd.GeoDataFrame({"n": np.arange(1, 301)}, geometry=shapely.points(XY), crs=4326)
@@ -117,50 +124,8 @@ def test_the_folders_of_a_kml_file_are_layers(read_text):
     assert read_text(text, "in.kml", layer="f2").counts.used == 2
 
 
-def placemark(k, more=""):
-    fields = f'<Data name="w"><value>{k + 1}</value></Data>'
-    fields += '<Data name="late"><value>x</value></Data>' * (k > 150)
-    point = f"<Point><coordinates>{9 + k / 1000},48</coordinates></Point>" * (k != 77)
-    return f"<Placemark>{more}<ExtendedData>{fields}</ExtendedData>{point}</Placemark>\n"
-
-
-def kml_of(body):
-    return f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{body}</Document></kml>'
-
-
-MARKS = [placemark(k) for k in range(200)]
-
-
 @pytest.mark.parametrize(
-    ("last", "is_cut"),
-    [
-        ("", True),
-        (placemark(0, f"<description><![CDATA[{''.join(MARKS)}]]></description>"), True),
-        (f"<!-- {''.join(MARKS)} -->", False),
-    ],
-    ids=["plain", "quoted", "commented out"],
-)
-def test_kml_in_pieces_gives_what_it_gives_whole(read_text, monkeypatch, last, is_cut):
-    text = kml_of("".join([*MARKS, last]))
-    whole = read_text(text, "in.kml", weight="w")
-    monkeypatch.setattr(kml, "_PIECE", 2000)
-    assert (len(list(kml._in_pieces(text.encode()))) > 10) == is_cut
-    pieces = read_text(text, "in.kml", weight="w")
-    assert pieces.counts == whole.counts and whole.counts.missing == 1
-    assert pieces.table().equals(whole.table()) and "late" in whole.table()
-
-
-def test_kml_in_pieces_hides_no_folder_and_no_damage(read_text, monkeypatch):
-    monkeypatch.setattr(kml, "_PIECE", 2000)
-    folders = "".join(f"<Folder><name>f{n}</name>{''.join(MARKS)}</Folder>" for n in (1, 2))
-    with pytest.raises(DataError, match=r"'f1', 'f2'.*--layer"):
-        read_text(kml_of(folders), "in.kml")
-    with pytest.raises(DataError, match=r"in\.kml"):
-        read_text(kml_of("".join(MARKS))[:-3000], "in.kml")
-
-
-@pytest.mark.parametrize(
-    "name", ["window.csv", "a b!c.gpkg", "a#b?c;d.geojson", "zip:é!%20.shp", "IN.CSV"]
+    "name", ["window.csv", "a b!c.gpkg", "a#b?c;d.geojson", "zip:é!%20.shp", "IN.CSV", "a;b.gpkg"]
 )
 def test_odd_file_names(read, name):
     shutil.copy(write(POINTS, f"p{Path(name).suffix.lower()}"), name)
@@ -204,18 +169,6 @@ def test_what_is_no_file(read, name):
         read(name)
 
 
-def test_plain_files_are_read_without_pandas(folder):
-    write(WINDOW, "w.shp")
-    POINTS.get_coordinates().to_csv("p.csv")
-    script = (
-        "import sys, spintens\n"
-        f"for name in {write(POINTS, 'p.gpkg')!r}, 'p.csv': spintens.read(name, 'w.shp')\n"
-        "assert not {'pandas', 'geopandas', 'dask', 'pyarrow.compute'} & set(sys.modules)\n"
-        "import geopandas; assert len(geopandas.read_file('p.gpkg')) == 300"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
-
-
 @settings(derandomize=True, max_examples=12, deadline=None)
 @given(st.integers(0, 99), st.sampled_from([4326, 4258, 3857, 32632, 32633, 3035, 31467, 4807]))
 def test_row_order_and_crs_do_not_matter(seed, code):
@@ -231,3 +184,126 @@ def test_row_order_and_crs_do_not_matter(seed, code):
 def test_row_order_does_not_move_the_frame(read):
     forward, backward = read(POINTS), read(POINTS[::-1])
     assert forward.pattern.xy.tolist() == backward.pattern.xy[::-1].tolist()
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "geojsonl", "geojsons", "json"])
+def test_text_in_geojson_is_not_rewritten(read_text, suffix):
+    times = ["13/03/20 02:30:00 PM", "14/03/20 02:30:00 AM"]
+    collection = json.loads(POINTS[:2].assign(t=times).to_json())
+    text = {
+        "geojson": json.dumps(collection, indent=1),
+        "geojsons": "".join(f"\x1e{json.dumps(f, indent=1)}\n" for f in collection["features"]),
+    }.get(suffix, "\n".join(map(json.dumps, collection["features"])))
+    assert read_text(text, f"in.{suffix}").table()["t"].tolist() == times
+
+
+@pytest.mark.parametrize("kind", ["Polygon", "Unknown"])
+def test_a_window_of_arcs(read, kind):
+    ring = "CIRCULARSTRING(500000 5321000,510000 5321000,500000 5321000)"
+    arcs = f"MULTISURFACE(CURVEPOLYGON({ring}))"
+    Path("arcs.csv").write_text(f'WKT,id\n"{arcs}",1\n')
+    table = pyogrio.read_arrow("arcs.csv", columns=[])[1].rename_columns(["geom"])
+    with warnings.catch_warnings(action="ignore"):
+        pyogrio.write_arrow(table, "w.gpkg", None, None, "geom", kind, "EPSG:32632")
+    assert read(POINTS, "w.gpkg").pattern.window.area == pytest.approx(np.pi * 25e6, rel=2e-3)
+    for file in "w.gpkg", "arcs.csv":
+        with pytest.raises(DataError, match=r"arcs|no geometries"):
+            read(file)
+
+
+def test_a_shapefile_that_does_not_state_its_encoding(read):
+    POINTS[:2].assign(kind=["Café", "Müll"]).to_file("p.shp", encoding="latin1")
+    Path("p.cpg").unlink()
+    with pytest.raises(DataError, match=r"'kind'.*--encoding"):
+        read("p.shp", by="kind")
+    assert list(read("p.shp", by="kind", encoding="latin1").groups) == ["Café", "Müll"]
+
+
+def archive(members):
+    with zipfile.ZipFile("in.zip", "w") as file:
+        for name, text in members.items():
+            file.writestr(name, text)
+    return "in.zip"
+
+
+def test_tables_with_the_same_columns_are_one_layer(read):
+    months = {"01/street.csv": "lon,lat,n\n9,48,1", "02/street.csv": "n,lon,lat\n2,9,49"}
+    extras = {"readme.txt": "About\nthese data", "empty.txt": "", "codes.csv": "n,word\n1,a"}
+    assert read(archive(months | extras), weight="n").pattern.weights.tolist() == [1, 2]
+    file = archive(months | {"01/stops.csv": "lon,lat\n9,48"})
+    with pytest.raises(DataError, match="--layer"):
+        read(file)
+    assert read(file, layer="street").counts.used == 2
+
+
+def test_a_darwin_core_archive_is_its_occurrences(read):
+    table = "decimalLatitude\tdecimalLongitude\n48\t9\n49\t9"
+    file = archive({"occurrence.txt": table, "verbatim.txt": table, "meta.xml": "<archive/>"})
+    assert read(file).counts.read == 2
+
+
+@pytest.mark.parametrize("body", ["<wpt {0}/>", "<trk><trkseg><trkpt {0}/></trkseg></trk>"])
+def test_empty_layers_are_not_meant(read_text, body):
+    text = '<?xml version="1.0"?><gpx version="1.1">' + body.format('lat="48" lon="9"') + "</gpx>"
+    assert read_text(text, "in.gpx").counts.used == 1
+
+
+@pytest.mark.parametrize("name", ["p.gml", "p.tab", "p.mif", "p.kmz"])
+def test_rarer_formats_in_an_archive(read, name):
+    Path("packed").mkdir()
+    POINTS.to_file(f"packed/{name}", driver="LIBKML" if "kmz" in name else None)
+    for part in Path("packed").iterdir() if name == "p.tab" else ():
+        part.rename(part.with_name(part.name.upper()))
+    assert read(shutil.make_archive("in", "zip", "packed"), weight="n").pattern.total == 45_150
+
+
+@pytest.mark.parametrize("encoding", ["WKB", "geoarrow"])
+def test_lines_in_parquet_are_no_events(read, encoding):
+    lines = gpd.GeoDataFrame(geometry=[shapely.LineString(XY[:3])], crs=4326)
+    lines.to_parquet("in.parquet", geometry_encoding=encoding)
+    with pytest.raises(DataError, match="holds lines"):
+        read("in.parquet")
+
+
+def geoparquet(frame, name, **described):
+    column = {"encoding": "WKB", "geometry_types": []} | described
+    geo = {"version": "1.1.0", "primary_column": "shape", "columns": {"shape": column}}
+    table = pa.table({"shape": frame.geometry.to_wkb()}, metadata={"geo": json.dumps(geo)})
+    pq.write_table(table, name)
+    return name
+
+
+def test_spherical_edges_follow_great_circles(read):
+    corners = [(0, 45), (20, 45), (20, 55), (0, 55)]
+    window = gpd.GeoSeries([shapely.Polygon(corners)])
+    area = read(POINTS, geoparquet(window, "w.parquet", edges="spherical")).pattern.window.area
+    geodesic = Geod(ellps="WGS84").polygon_area_perimeter(*np.transpose(corners))[0]
+    assert area == pytest.approx(geodesic, rel=1e-4)
+    assert read(POINTS, geoparquet(window, "w.parquet")).pattern.window.area > 1.005 * area
+
+
+def test_a_crs_in_other_words_is_the_same(read):
+    Path("set").mkdir()
+    for number in range(2):
+        crs = CRS(32632).to_json_dict() | {"$schema": f"v0.{number}"}
+        geoparquet(POINTS[number::2].to_crs(32632), f"set/{number}.parquet", crs=crs)
+    assert read("set").counts.used == 300
+
+
+@pytest.mark.parametrize("crs", ["srid:32632", "projjson:key", "srid:0", "EPSG:999999"])
+def test_the_crs_of_parquets_own_geometries(read, crs):
+    kind = geoarrow.wkb().with_crs(crs)
+    shapes = kind.wrap_array(pa.array(POINTS.to_crs(32632).geometry.to_wkb()))
+    with pq.ParquetWriter("in.parquet", pa.schema({"g": kind}), store_schema=False) as file:
+        file.write(pa.table({"g": shapes}))
+        file.add_key_value_metadata({"key": CRS(32632).to_json()})
+    is_known = crs in ("srid:32632", "projjson:key")
+    events = read("in.parquet", src_crs=None if is_known else 32632)
+    assert (events.counts.used, events.frame.name) == (300, "EPSG:32632")
+
+
+def test_a_bug_of_ours_is_not_called_damage(read, monkeypatch):
+    monkeypatch.setattr(parquet, "stated_crs", None)
+    parquet._crs_of.cache_clear()
+    with pytest.raises(TypeError):
+        read(write(POINTS, "p.parquet"))

@@ -148,3 +148,13 @@ def test_a_workbook(read):
     with pytest.raises(DataError, match=r"'Thefts', 'Arson'.*--layer"):
         read("in.xlsx")
     assert read("in.xlsx", layer="arson").counts.used == 2
+
+
+def test_between_tabs_a_quote_may_be_plain_text(read_text):
+    places = ['"Old mill, by the weir', '"Big" oak', 'pipe of 12"', '"said ""no"""']
+    rows = "".join(f"{place}\t9\t48\n" for place in places)
+    found = read_text(f"place\tlon\tlat\n{rows}", "in.tsv").table()["place"].tolist()
+    assert found == [*places[:3], 'said "no"']
+    assert read_text('lon\tlat\tk\n9\t48\t"two\nlines"\n9\t48\t"a\tb"', "in.tsv").counts.read == 2
+    with pytest.raises(DataError, match=r"Line 2.*runs on"):
+        read_text(f"place\tlon\tlat\n{places[0]}\t9\t48\nshort\n{places[2]}\t9\t48", "in.tsv")

@@ -79,7 +79,7 @@ def test_one_name_for_two_outputs():
 
 
 def test_a_file_that_appears_during_the_work_stays():
-    with pytest.raises(DataError, match="already exists"), Outputs() as outputs:
+    with pytest.raises(DataError, match="in the meantime"), Outputs() as outputs:
         outputs.write_text("a.txt", "ours")
         Path("a.txt").write_text("theirs")
     assert Path("a.txt").read_text() == "theirs"
@@ -100,7 +100,8 @@ def test_group_names_are_safe_and_distinct():
 
 
 _STOPPED = """
-import os, sys
+import os, signal, sys
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 from spintens.io.write.outputs import Outputs
 with Outputs(overwrite=True) as outputs:
     outputs.write_text("a.txt", "new")
@@ -109,7 +110,7 @@ with Outputs(overwrite=True) as outputs:
 
 
 @posix
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_kill_leaves_the_old_file(name):
     Path("a.txt").write_text("old")
     before = files()
@@ -124,14 +125,25 @@ def test_a_kill_leaves_the_old_file(name):
 
 @posix
 @pytest.mark.parametrize(
-    "output", ["map.tif", "a.gpkg", "a.geojson", "a.shp", "a.fgb", "a.csv", "a.parquet", "a.kml"]
+    "output",
+    [
+        "map.tif",
+        "map.tif --co COMPRESS=LZW",
+        "a.gpkg",
+        "a.geojson",
+        "a.shp",
+        "a.fgb",
+        "a.csv",
+        "a.parquet",
+        "a.kml",
+    ],
 )
 def test_a_full_disk_leaves_the_old_files(cli, save, output):
     import resource
 
     points = save(np.random.default_rng(0).uniform(0, 1000, (300, 2)) + 5e5)
     line = f"estimate {points} --bandwidth 100 --overwrite -o {output}"
-    line += " --res 5" if output == "map.tif" else f" --at {points}"
+    line += " --res 5" if ".tif" in output else f" --at {points}"
     cli(line)
     before = files()
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -162,3 +174,31 @@ child.kill()
 def test_a_forked_process_writes_too():
     subprocess.run([sys.executable, "-c", _FORKED], check=True)
     assert Path("child.tif").read_bytes() == Path("parent.tif").read_bytes()
+
+
+def test_a_file_beside_no_raster_is_not_deleted_unasked():
+    Path("a.tif.aux.xml").touch()
+    with pytest.raises(DataError, match=r"a\.tif\.aux\.xml already exists"):
+        Outputs().claim("a.tif")
+
+
+@posix
+def test_a_link_is_written_through_and_the_mode_is_kept():
+    Path("store").mkdir()
+    Path("store/real.txt").touch(0o600)
+    Path("a.txt").symlink_to("store/real.txt")
+    with Outputs(overwrite=True) as outputs:
+        outputs.write_text("a.txt", "new")
+    assert Path("a.txt").is_symlink() and Path("store/real.txt").read_text() == "new"
+    assert Path("a.txt").stat().st_mode & 0o777 == 0o600 and os.listdir("store") == ["real.txt"]
+
+
+def test_of_two_runs_to_one_output_the_later_says_so():
+    before = files()
+    with pytest.raises(DataError, match="Another run"), Outputs(overwrite=True) as slow:
+        slow.write_text("b.txt", "slow")
+        with slow.writing("a.txt") as temporary:
+            with Outputs(overwrite=True) as quick:
+                quick.write_text("a.txt", "quick")
+            temporary.write_text("slow")
+    assert files() == before | {"a.txt": b"quick"}

@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 from spintens.errors import UsageError
+from spintens.io.read import read_layer
 from spintens.io.write.outputs import Outputs
 from spintens.io.write.vector import write_layers
 
@@ -75,3 +76,27 @@ def test_attributes_keep_their_types(suffix):
     written(f"a.{suffix}", a=layer(day=[date(2024, 3, 31), None], none=[None, None]))
     back = gpd.read_file(f"a.{suffix}")
     assert back["day"][0].date() == date(2024, 3, 31) and back["none"].isna().all()
+
+
+def test_a_shapefile_shortens_names_between_letters():
+    names = ["expected_Überfall", "expected_Überflutung"]
+    (note,) = written("a.shp", a=layer(**{name: [k, k] for k, name in enumerate(names)}))
+    assert gpd.read_file("a.shp").iloc[0, :2].to_dict() == {"expected_": 0, "expected_1": 1}
+    assert "'expected_Überflutung' is 'expected_1'" in note
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "geojsonl", "kml"])
+@pytest.mark.parametrize("crs", [4326, 32760])
+def test_polygons_are_cut_at_180_degrees(suffix, crs):
+    across = layer([shapely.box(179, -18, 181, -17).segmentize(0.1)], 4326).to_crs(crs)
+    written(f"a.{suffix}", a=across)
+    (shape,) = gpd.read_file(f"a.{suffix}").geometry
+    assert shape.is_valid and shape.area == pytest.approx(2, rel=1e-3)
+    assert shape.bounds[::2] == (-180, 180)
+
+
+@pytest.mark.parametrize("name", ["wow!/a.gpkg", "wow!/a!b;c.shp", "a;b.geojson"])
+def test_odd_paths(name):
+    Path("wow!").mkdir()
+    written(name, a=layer(n=[1, 2]))
+    assert list(read_layer(name)["n"]) == [1, 2]

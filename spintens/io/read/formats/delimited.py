@@ -11,12 +11,12 @@ from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from spintens.errors import DataError, UsageError
-from spintens.io.read.cells import offsets_of
 from spintens.io.read.formats.header import HEAD_ROWS, find_header
-from spintens.io.read.formats.layer import Layer, Request
+from spintens.io.read.formats.layer import Layer, Request, damaged, failing_clearly
 
 _BLOCK_CHARACTERS = 1 << 22
 
@@ -25,14 +25,14 @@ class DelimitedLayer(Layer):
     untyped = True
 
     def __init__(self, path: Path, name: str, request: Request) -> None:
-        self.path, self.name = path, name
+        self.path, self.name, self.request = path, name, request
         with path.open("rb") as file:
             self.encoding = request.encoding or json.detect_encoding(file.read(4))
         csv.field_size_limit(1 << 30)  # a coastline in one cell
-        with self._open() as text:
+        with failing_clearly(name, UnicodeError), self._open() as text:
             head = list(islice(text, HEAD_ROWS))
         if any("\0" in line for line in head[:1]):
-            raise ValueError("it is neither text nor a known format")
+            raise damaged(name, "it is neither text nor a known format")
         headers = {}
         for delimiter in ",;\t| ":
             reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
@@ -42,14 +42,14 @@ class DelimitedLayer(Layer):
             headers[delimiter] = fit, header, rows[header.row][1] if rows else 0
         self.delimiter = max(headers, key=lambda delimiter: headers[delimiter][0])
         _, header, self.skipped_lines = headers[self.delimiter]
-        self.fields = header.fields
+        self.fields, self.locates = header.fields, header.locates
         self.rows = path.stat().st_size * len(head) // max(sum(map(len, head)), 1)
         # Where coordinates are the only columns, a row of separators is an event without them.
         self.filler = ' \t"' + self.delimiter if len(self.fields) > 2 else " "
 
     def _open(self) -> TextIO:
         try:
-            return self.path.open(encoding=self.encoding, errors="replace")
+            return self.path.open(encoding=self.encoding, errors="spintens")
         except LookupError:
             raise UsageError(
                 f"--encoding {self.encoding}: no such encoding. Try cp1252, latin-1 or utf-16."
@@ -62,7 +62,8 @@ class DelimitedLayer(Layer):
                 data = (block if block.endswith("\n") else f"{block}\n").encode()
                 lines = _lines_in(data)
                 table = self._parse_regular(data, lines, columns)
-                if table is None or self._may_have_empty_rows(table):
+                # Empty rows are rare, and slower to search for than a blank cell is.
+                if table is None or (pc.min(table[0]).as_py() or "")[:1] <= " ":
                     data = self._without_empty_rows(data)
                     table = self._parse_regular(data, _lines_in(data), columns)
                 if table is None:
@@ -72,11 +73,6 @@ class DelimitedLayer(Layer):
                 line += lines
                 yield table
 
-    def _may_have_empty_rows(self, table: pa.Table) -> bool:
-        """They are rare, and slower to search for than blank cells are."""
-        chunks = filter(len, table.column(0).chunks)
-        return any(_has_blank_cell(chunk) for chunk in chunks)
-
     def _without_empty_rows(self, data: bytes) -> bytes:
         return re.sub(b"\n[%s]*(?=\n)" % re.escape(self.filler).encode(), b"", b"\n" + data)[1:]
 
@@ -84,11 +80,13 @@ class DelimitedLayer(Layer):
         """By Arrow, where each line is one full row. Else a stray quote could swallow rows."""
         # The row of separators at the end comes back only if the last quote was closed.
         last = self.delimiter.join(['""'] * len(self.fields)).encode()
+        # Between tabs a quote is often plain text, so it counts only around a whole cell.
+        quote = False if self.delimiter == "\t" else '"'
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data + last),
                 pyarrow.csv.ReadOptions(column_names=self.fields),
-                pyarrow.csv.ParseOptions(delimiter=self.delimiter),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, quote_char=quote),
                 pyarrow.csv.ConvertOptions(
                     include_columns=columns,
                     column_types=dict.fromkeys(columns, pa.string()),
@@ -97,6 +95,8 @@ class DelimitedLayer(Layer):
             )
         except pa.ArrowInvalid:
             return None
+        if not quote and b'"' in data:
+            table = pa.table(list(map(_unquoted, table.columns)), table.column_names)
         return table[:-1] if len(table) == lines + 1 else None
 
     def _parse_any(
@@ -112,6 +112,8 @@ class DelimitedLayer(Layer):
             for row in reader:
                 if len(row) > width and "".join(row[width:]).strip():
                     raise csv.Error(f"{len(row)} cells under a header of {width}")
+                if self.delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in row):
+                    raise csv.Error("a quote runs on into the next row")
                 if self.delimiter.join(row).strip(self.filler):
                     for column, at in places:
                         column.append(row[at] if at < len(row) else "")
@@ -129,9 +131,6 @@ def _lines_in(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def _has_blank_cell(text: pa.Array) -> bool:
-    """Or one that starts with a space."""
-    offsets = offsets_of(text)
-    if not np.diff(offsets).all():
-        return True
-    return bool((np.frombuffer(text.buffers()[2], np.uint8)[offsets[:-1]] <= ord(" ")).any())
+def _unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
+    return pc.if_else(pc.match_substring_regex(cells, '^"([^"]|"")*"$'), inner, cells)

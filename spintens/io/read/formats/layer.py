@@ -11,27 +11,27 @@ from typing import Any, Literal
 
 import pyarrow as pa
 from pyproj import CRS
+from pyproj.exceptions import CRSError
 
-from spintens.errors import DataError, SpintensError
+from spintens.errors import DataError
 from spintens.parallel import executor, map_parts
 
 BATCH_ROWS = 1 << 20
 MOST_ROWS = 50_000_000
 GEOMETRY = "__geometry__"  # our name for the column, which no field will have
 
-Kind = Literal["point", "polygon", "any"]
-
 
 @dataclass(frozen=True)
 class Request:
     """What is sought in a file. Tables need it to find their header."""
 
-    kind: Kind
+    kind: Literal["point", "polygon", "any"]
     layer: str | None = None
     columns: tuple[str, ...] = ()  # --x-field and --y-field
     encoding: str | None = None
     other_option: str | None = None  # that names a layer of any kind, if there is one
-    filtered: bool = False  # by --where, whose dialect is GDAL's for the formats that GDAL knows
+    date_order: str | None = None  # for a filter
+    filtered: bool = False
 
     @property
     def layer_option(self) -> str | None:
@@ -40,12 +40,16 @@ class Request:
 
 class Layer(ABC):
     name: str  # for messages
+    request = Request("any")
     fields: list[str]
     rows: int  # roughly, and before any filter
     first_row = 0  # of a piece, in its file
     geometry: str | None = None  # the column of geometries, where the format has one
+    fid: str | None = None  # the field of feature ids, where the format has one
+    times: Sequence[str] = ()  # the fields of dates with times, where those arrive as text
     crs: CRS | None = None
     crs_assumed = False  # it is the format's default, not something that the file states
+    locates = True  # it may say where its rows are
     bare = False  # an array, which has no way to state a CRS
     untyped = False  # numbers arrive as text
     files: tuple[Path, ...] = ()
@@ -56,19 +60,12 @@ class Layer(ABC):
 
     def tables(self, columns: Sequence[str], where: str | None = None) -> Iterator[pa.Table]:
         """The rows that pass the filter, in the same order each time."""
-        tested = [field for field in self.fields if where and field.lower() in where.lower()]
-        with failing_clearly(self.name):
-            yield from self._filtered(list(dict.fromkeys([*columns, *tested])), where, tested)
+        if not where:
+            return self._tables(list(dict.fromkeys(columns)))
+        from spintens.io.read.filter import Filter
 
-    def _filtered(
-        self, columns: list[str], where: str | None, tested: list[str]
-    ) -> Iterator[pa.Table]:
-        for table in self._tables(columns):
-            if where:
-                from spintens.io.read.formats.sql import passing
-
-                table = table.take(passing(table, where, tested, self))
-            yield table
+        condition = Filter(where, self)
+        return map(condition.apply, filter(len, self.tables([*columns, *condition.fields])))
 
     def whole(self, columns: Sequence[str], where: str | None = None) -> pa.Table:
         if where is None:
@@ -81,7 +78,7 @@ class Layer(ABC):
             tables = read(self)
         if not tables:
             raise self.empty(where)
-        with failing_clearly(self.name):
+        with failing_clearly(self.name, pa.ArrowTypeError, pa.ArrowInvalid):  # files that differ
             return pa.concat_tables(tables, promote_options="permissive")
 
     def _check_fits(self, rows: int) -> None:
@@ -114,15 +111,29 @@ class Layer(ABC):
         )
 
 
+class Stack(Layer):
+    """Layers with the same columns, one below the other."""
+
+    def __init__(self, layers: Sequence[Layer], name: str) -> None:
+        self.layers, self.name = layers, name
+        self.rows = sum(layer.rows for layer in layers)
+        for shared in "request", "fields", "geometry", "crs", "untyped":
+            setattr(self, shared, getattr(layers[0], shared))
+
+    def _tables(self, columns: list[str]) -> Iterator[pa.Table]:
+        for layer in self.layers:
+            yield from layer.tables(columns)
+
+    def pieces(self) -> Sequence[Layer]:
+        return [self] if self.untyped else self.layers  # text is understood as a whole
+
+
 class HeldLayer(Layer):
     """One that has been read whole."""
 
-    geometry = GEOMETRY
-
     def __init__(self, table: pa.Table, name: str, crs: CRS | None, crs_assumed: bool) -> None:
         self.table, self.name, self.crs, self.crs_assumed = table, name, crs, crs_assumed
-        self.fields = [field for field in table.column_names if field != GEOMETRY]
-        self.rows = len(table)
+        self.fields, self.rows = table.column_names, len(table)
 
     def _tables(self, columns: list[str]) -> Iterator[pa.Table]:
         yield self.table.select(columns)
@@ -142,27 +153,32 @@ def listed(names: Sequence[str], most: int = 30) -> str:
 
 
 def stated_crs(text: Any) -> CRS | None:
-    """Placeholders, such as a GeoPackage's "undefined" systems, count as no CRS."""
-    crs = CRS.from_user_input(text) if text else None
-    if crs is None or crs.name.lower().startswith("undefined"):
+    """Placeholders, such as a GeoPackage's "undefined" systems, and what PROJ lacks are no CRS."""
+    try:
+        crs = CRS.from_user_input(text)
+    except CRSError:
         return None
     if crs.is_compound or len(crs.axis_info) > 2:
         crs = crs.to_2d()
-    return crs if crs.is_geographic or crs.is_projected else None
+    is_placeholder = crs.name.lower().startswith("undefined")
+    return crs if (crs.is_geographic or crs.is_projected) and not is_placeholder else None
+
+
+def damaged(name: str, reason: str) -> DataError:
+    return DataError(
+        f"{name} cannot be read ({reason}). "
+        "If it is damaged or incomplete, copy or export it again."
+    )
 
 
 @contextmanager
-def failing_clearly(name: str) -> Iterator[None]:
-    """Each format's library has its own exceptions for a damaged file, and no common base."""
+def failing_clearly(name: str, *faults: type[Exception]) -> Iterator[None]:
+    """`faults` are what a format's library raises for a damaged file."""
+    faults = (OSError, *faults)
     try:
         yield
-    except SpintensError:
-        raise
     except PermissionError as error:
         raise DataError(f"{name} cannot be read: {error.strerror}.") from error
-    except Exception as error:
-        reason = " ".join(str(error).split(";")[0].split())[:200].rstrip(".")
-        raise DataError(
-            f"{name} cannot be read ({reason or type(error).__name__}). "
-            "If it is damaged or incomplete, copy or export it again."
-        ) from error
+    except faults as error:
+        reason = " ".join(str(error).split("; ")[0].split())[:200].rstrip(".")
+        raise damaged(name, reason or type(error).__name__) from error

@@ -8,15 +8,14 @@ import pyarrow as pa
 import shapely
 
 from spintens.errors import UsageError
-from spintens.io.read.cells import from_numpy
-from spintens.io.read.formats.layer import GEOMETRY, Layer, stated_crs
+from spintens.io.read.formats.layer import GEOMETRY, Layer, Request, stated_crs
 
 
 class MemoryLayer(Layer):
     """Columns become Arrow only when they are asked for."""
 
-    def __init__(self, data: Any, name: str) -> None:
-        self.name = name
+    def __init__(self, data: Any, name: str, request: Request) -> None:
+        self.name, self.request = name, request
         self.columns: dict[str, Any] = {}
         self.crs = stated_crs(getattr(data, "crs", None))
         self.bare = not hasattr(data, "index") or callable(data.index)
@@ -54,8 +53,8 @@ class MemoryLayer(Layer):
 def _arrow(values: Any) -> pa.Array:
     if isinstance(values, pa.Array):
         return values
-    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
-        return from_numpy(values)
+    if isinstance(values, np.ndarray):
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError):  # objects of mixed types
@@ -81,4 +80,4 @@ def _geometry_column(data: Any, name: str) -> pa.Array:
             "Expected a path, a data frame, shapely geometries, or an array of shape (n,), (n, 2) "
             f"or (n, 3), but got {name} of shape {values.shape}."
         )
-    return pa.FixedSizeListArray.from_arrays(from_numpy(values.ravel()), values.shape[1])
+    return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])

@@ -1,122 +1,118 @@
 """GeoParquet and plain Parquet: one file, or a folder of them."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyproj import CRS
-from pyproj.exceptions import CRSError
 
 from spintens.errors import DataError
-from spintens.io.read.cells import typed
-from spintens.io.read.formats.layer import BATCH_ROWS, Layer, stated_crs
+from spintens.io.read.cells import flat
+from spintens.io.read.formats.layer import (
+    BATCH_ROWS,
+    Layer,
+    Request,
+    Stack,
+    damaged,
+    failing_clearly,
+    stated_crs,
+)
+from spintens.io.read.geometries import along_great_circles, from_geoarrow
 
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_FAULTS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, json.JSONDecodeError)
+_open = partial(
+    pq.ParquetFile, pre_buffer=False, buffer_size=1 << 20, arrow_extensions_enabled=False
+)
 
 
-@dataclass(frozen=True)
-class _Span:
-    """Consecutive row groups of one file."""
-
-    path: Path
-    row_groups: range
-    rows: range
+def open_parquet(paths: list[Path], root: Path, name: str, request: Request) -> Layer:
+    files = [ParquetLayer(path, root, name, request, len(paths) > 1) for path in paths]
+    for file in files:
+        if (file.geometry, file.crs) != (files[0].geometry, files[0].crs):
+            raise DataError(
+                f"{file.name} and {files[0].name} differ in their geometry column or CRS. "
+                "Save all the files of a data set alike."
+            )
+    return Stack([span for file in files for span in file.spans()] or files, name)
 
 
 class ParquetLayer(Layer):
-    """Folders named field=value give their files that field."""
+    """Row groups of one file. A folder named field=value gives its files that field."""
 
-    def __init__(self, paths: list[Path], root: Path, name: str) -> None:
-        self.name, self.root, self.files = name, root, tuple(paths)
-        self.spans: list[_Span] = []
-        with pq.ParquetFile(paths[0]) as file:
-            stored, geometry = file.schema_arrow.names, _geometry_of(file)
-        for path in paths:
-            with pq.ParquetFile(path) as file:
-                self.spans += _spans(path, file.metadata)
-                if _geometry_of(file) != geometry:
-                    raise DataError(
-                        f"{path.name} and {paths[0].name} in {name} differ in their geometry "
-                        "column or CRS. Save all the files of a data set alike."
-                    )
-        self.geometry, self.crs = geometry[0], stated_crs(_by_code(geometry[1]))
-        self.rows = sum(len(span.rows) for span in self.spans)
-        partitions = [self._partition(path) for path in paths]
-        self.partition_texts = {
-            field: sorted({partition.get(field, "") for partition in partitions})
-            for field in partitions[0]
-            if field not in stored
-        }
-        self.fields = [
-            field for field in (*stored, *self.partition_texts) if field != self.geometry
-        ]
+    def __init__(self, path: Path, root: Path, name: str, request: Request, among: bool) -> None:
+        self.path, self.request = path, request
+        self.name = f"{name}/{path.relative_to(root)}" if among else name
+        with failing_clearly(self.name, *_FAULTS), _open(path) as file:
+            self.stored, metadata = file.schema_arrow.names, file.metadata
+            self.geometry, self.geo = _geometry_of(file)
+        self.crs = _crs_of(self.geo["crs"]) if self.geometry else None
+        self.rows, self.groups = metadata.num_rows, range(metadata.num_row_groups)
+        self.sizes = [metadata.row_group(group).num_rows for group in self.groups]
+        folders = [folder for folder in path.relative_to(root).parts[:-1] if "=" in folder]
+        self.partition = dict(unquote(folder).split("=", 1) for folder in folders)
+        fields = dict.fromkeys([*self.stored, *self.partition])
+        self.fields = [field for field in fields if field != self.geometry]
 
-    def _partition(self, path: Path) -> dict[str, str]:
-        folders = path.relative_to(self.root).parts[:-1]
-        pairs = (unquote(folder).partition("=") for folder in folders if "=" in folder)
-        return {field: "" if value == _HIVE_NULL else value for field, _, value in pairs}
+    def spans(self) -> Iterator[Layer]:
+        first, rows, first_row = 0, 0, 0
+        for end, size in enumerate(self.sizes, 1):
+            rows += size
+            if rows >= BATCH_ROWS // 2 or end == len(self.sizes):
+                span = copy(self)
+                span.groups, span.rows, span.first_row = range(first, end), rows, first_row
+                yield span
+                first, rows, first_row = end, 0, first_row + rows
 
     def _tables(self, columns: list[str]) -> Iterator[pa.Table]:
-        stored = [column for column in columns if column not in self.partition_texts]
-        # A field's values are typed together, so that all the files agree.
-        values = {
-            field: dict(zip(texts, typed(pa.array(texts), field), strict=True))
-            for field, texts in self.partition_texts.items()
-            if field in columns
-        }
-        for span in self.spans:
-            with pq.ParquetFile(span.path, pre_buffer=False, buffer_size=1 << 20) as file:
-                if lacking := set(stored) - set(file.schema_arrow.names):
-                    raise KeyError(f"{span.path.name} lacks the field {lacking.pop()}")
-                for batch in file.iter_batches(BATCH_ROWS, list(span.row_groups), stored):
-                    table = pa.Table.from_batches([batch])
-                    for field in values:
-                        value = values[field][self._partition(span.path).get(field, "")]
-                        table = table.append_column(field, pa.repeat(value, len(table)))
-                    yield table
+        if lacking := set(columns) - {*self.stored, *self.partition}:
+            raise damaged(self.name, f"it lacks the field {lacking.pop()}")
+        for batch in self._batches([column for column in columns if column in self.stored]):
+            cells = dict(zip(batch.schema.names, batch.columns, strict=True))
+            for field in set(columns) - set(cells):
+                value = self.partition[field].replace("__HIVE_DEFAULT_PARTITION__", "") or None
+                cells[field] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+            if self.geometry in cells:
+                cells[self.geometry] = self._shapes(flat(cells[self.geometry]))
+            yield pa.table(cells).select(columns)
 
-    def pieces(self) -> Sequence[Layer]:
-        pieces = [copy(self) for _ in self.spans]
-        for piece, span in zip(pieces, self.spans, strict=True):
-            piece.spans, piece.files, piece.scratch = [span], (), None
-            piece.rows, piece.first_row = len(span.rows), span.rows.start
-            if self.spans[0].path != self.spans[-1].path:
-                piece.name = f"{self.name}/{span.path.relative_to(self.root)}"
-        return pieces
+    def _batches(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
+        with failing_clearly(self.name, *_FAULTS), _open(self.path) as file:
+            yield from file.iter_batches(BATCH_ROWS, list(self.groups), columns)
+
+    def _shapes(self, column: pa.Array) -> pa.Array:
+        if pa.types.is_nested(column.type) and self.geo["encoding"] != "point":
+            column = from_geoarrow(column, self.geo["encoding"])
+        if self.geo.get("edges", "planar") != "planar" and self.request.kind != "point":
+            column = along_great_circles(column, self.name)
+        return column
 
 
-def _spans(path: Path, metadata: pq.FileMetaData) -> Iterator[_Span]:
-    first_group, first_row, row = 0, 0, 0
-    for group in range(1, metadata.num_row_groups + 1):
-        row += metadata.row_group(group - 1).num_rows
-        if row - first_row >= BATCH_ROWS // 2 or group == metadata.num_row_groups:
-            yield _Span(path, range(first_group, group), range(first_row, row))
-            first_group, first_row = group, row
-
-
-def _geometry_of(file: pq.ParquetFile) -> tuple[str | None, object]:
-    """The column of geometries and its CRS, which is longitude and latitude unless stated."""
-    if geo := json.loads((file.metadata.metadata or {}).get(b"geo", "{}")):
-        column = geo["primary_column"]
-        return column, geo["columns"][column].get("crs", "OGC:CRS84")
+def _geometry_of(file: pq.ParquetFile) -> tuple[str | None, dict[str, str]]:
+    """The column of geometries, and GeoParquet's description of it with the CRS as text."""
+    metadata = {key.decode(): value for key, value in (file.metadata.metadata or {}).items()}
+    geo = json.loads(metadata.get("geo", "{}"))
+    if described := geo.get("columns", {}).get(geo.get("primary_column")):
+        crs = described.get("crs", "OGC:CRS84")
+        text = crs if isinstance(crs, str) else json.dumps(crs)
+        return geo["primary_column"], described | {"crs": text}
     for column in file.schema:
-        if column.logical_type.type in ("GEOMETRY", "GEOGRAPHY"):
-            return column.name, json.loads(column.logical_type.to_json()).get("crs") or "OGC:CRS84"
-    return None, None
+        if (kind := column.logical_type.type) in ("GEOMETRY", "GEOGRAPHY"):
+            crs = json.loads(column.logical_type.to_json()).get("crs") or "OGC:CRS84"
+            if isinstance(crs, dict):
+                crs = json.dumps(crs)
+            elif crs.startswith("projjson:"):
+                crs = metadata.get(crs.removeprefix("projjson:"), b"").decode()
+            edges = "planar" if kind == "GEOMETRY" else "spherical"
+            return column.name, {"crs": crs.replace("srid:", "EPSG:"), "edges": edges}
+    return None, {}
 
 
-def _by_code(crs: Any) -> Any:
-    """PROJ finds its way from a code a tenth of a second sooner than from the same in JSON."""
-    if not isinstance(crs, dict) or "id" not in crs:
-        return crs
-    with suppress(CRSError):
-        if (known := CRS.from_authority(crs["id"]["authority"], crs["id"]["code"])) == CRS(crs):
-            return known
-    return crs
+@lru_cache
+def _crs_of(text: str) -> CRS | None:
+    """A data set has thousands of files, and one CRS."""
+    return stated_crs(text)

@@ -1,102 +1,140 @@
 """Whatever GDAL reads."""
 
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
 
-from spintens.errors import DataError
-from spintens.io.gdal import pyogrio
-from spintens.io.read.formats.damage import check_complete, shapefile_parts
-from spintens.io.read.formats.layer import BATCH_ROWS, GEOMETRY, Layer, listed, stated_crs
+from spintens.io.gdal import for_reading
+from spintens.io.read.cells import Undecodable, is_text
+from spintens.io.read.formats.layer import (
+    BATCH_ROWS,
+    GEOMETRY,
+    Layer,
+    Request,
+    damaged,
+    failing_clearly,
+    stated_crs,
+)
 
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """GDAL remarks on versions, M values and open rings; none of that changes what is read."""
-    with warnings.catch_warnings(action="ignore"):
-        yield
+# Else GDAL takes 13/03/20 in GeoJSON for 2013, and for GML it writes a file and asks the network.
+_OPTIONS = {"DATE_AS_STRING": "YES", "WRITE_GFS": "NO", "DOWNLOAD_SCHEMA": "NO"}
 
 
 class VectorLayer(Layer):
-    def __init__(self, path: Path, layer: str | None, name: str, encoding: str | None) -> None:
-        self.name, self.path, self.layer, self.encoding = name, as_given(path), layer, encoding
-        with quietly():
-            info = pyogrio.read_info(self.path, layer=layer, encoding=encoding)
-        self.fields = list(info["fields"])
+    def __init__(self, path: Path, layer: str | int, name: str, request: Request) -> None:
+        self.name, self.request = name, request
+        encoding = request.encoding if path.suffix.lower() in (".shp", ".dbf") else None
+        self.path, self.options = for_reading(path), dict(_OPTIONS, layer=layer, encoding=encoding)
+        with _calling_gdal(name):
+            info = pyogrio.read_info(self.path, force_feature_count=True, **self.options)
+        self.fields, self.rows = list(info["fields"]), info["features"]
+        types = zip(info["fields"], info["ogr_types"], strict=True)
+        self.times = [field for field, kind in types if kind == "OFTDateTime"]
+        if info["fid_column"] and info["fid_column"] not in self.fields:
+            self.fid = info["fid_column"]
+            self.fields.insert(0, info["fid_column"])
         self.geometry = GEOMETRY if info["geometry_type"] else None
         self.crs = stated_crs(info["crs"])
         self.crs_assumed = "GeoJSON" in info["driver"] and info["crs"] in ("EPSG:4326", "EPSG:4979")
-        self.promised = info["features"]
-        self.rows = self.promised if self.promised >= 0 else path.stat().st_size // 100
+        self.promised = self.rows
+        if info["driver"] == "GeoJSON":
+            self.promised = max(self.rows, _features_in(path))
         if path.suffix.lower() == ".shp":
-            self.files = shapefile_parts(path)
-            self.promised = -1  # its count includes rows that are marked as deleted
-        check_complete(path, info["driver"], info["features"])
+            self.files = _whole_shapefile(path, name)
+            self.promised = 0  # its count includes rows that are marked as deleted
 
-    def _tables(self, columns: list[str], where: str | None = None) -> Iterator[pa.Table]:
-        rows = 0
+    def _tables(self, columns: list[str]) -> Iterator[pa.Table]:
+        # Only pyogrio's plain reader turns arcs into lines, and only Arrow is quick with points.
+        may_curve = GEOMETRY in columns and self.request.kind != "point"
         stream = pyogrio.open_arrow(
             self.path,
-            layer=self.layer,
-            columns=[column for column in columns if column != GEOMETRY],
-            read_geometry=GEOMETRY in columns,
-            where=where,
-            encoding=self.encoding,
+            columns=[column for column in columns if column not in (GEOMETRY, self.fid)],
+            read_geometry=GEOMETRY in columns and not may_curve,
+            return_fids=self.fid in columns or may_curve,
             batch_size=BATCH_ROWS // 16,
             datetime_as_string=True,
             use_pyarrow=True,
+            **self.options,
         )
+        rows = 0
         with ExitStack() as stack:
-            with quietly():
-                meta, batches = stack.enter_context(stream)
-            while (batch := _next_batch(batches)) is not None:
-                rows += len(batch)
-                yield with_our_names(pa.Table.from_batches([batch]), meta)
-        if where is None and rows < self.promised:
-            raise EOFError(f"only {rows:,} of its {self.promised:,} rows are there")
+            with _calling_gdal(self.name):
+                if may_curve:
+                    shapes = pyogrio.raw.read(self.path, columns=[], **self.options)[2]
+                batches = stack.enter_context(stream)[1]
+            while table := self._next(batches):
+                if may_curve:
+                    own = pa.array(shapes[rows : rows + len(table)], pa.large_binary())
+                    table = table.append_column(GEOMETRY, own)
+                elif GEOMETRY in columns:
+                    table = table.rename_columns([*table.column_names[:-1], GEOMETRY])
+                rows += len(table)
+                yield table
+        if rows < self.promised:
+            raise damaged(self.name, f"only {rows:,} of its {self.promised:,} features are valid")
 
-    def _filtered(
-        self, columns: list[str], where: str | None, tested: list[str]
-    ) -> Iterator[pa.Table]:
+    def _next(self, batches: pa.RecordBatchReader) -> pa.Table | None:
+        with _calling_gdal(self.name):
+            batch = next(batches, None)
+        if batch is None:
+            return None
+        for field, column in zip(batch.schema.names, batch.columns, strict=True):
+            if is_text(column):
+                try:
+                    column.validate(full=True)
+                except pa.ArrowInvalid:
+                    raise Undecodable.of(f"The field {field!r} of {self.name}") from None
+        return pa.table(batch)
+
+
+@contextmanager
+def _calling_gdal(name: str) -> Iterator[None]:
+    """GDAL remarks on versions, M values and open rings; none of that changes what is read."""
+    faults = DataSourceError, DataLayerError, pa.ArrowInvalid
+    with warnings.catch_warnings(action="ignore"), failing_clearly(name, *faults):
         try:
-            yield from self._tables(columns, where or None)
-        except (ValueError, OSError) as error:
-            if not where:
-                raise
-            raise bad_filter(where, self) from error
+            yield
+        except UnicodeError:
+            raise Undecodable.of(f"The name of a field of {name}") from None
 
 
-def with_our_names(table: pa.Table, meta: dict[str, Any]) -> pa.Table:
-    geometry = meta["geometry_name"] or "wkb_geometry"
-    return table.rename_columns([GEOMETRY if n == geometry else n for n in table.column_names])
+def _features_in(path: Path) -> int:
+    """GDAL skips a feature of GeoJSON whose "type" is misspelt, and says nothing."""
+    words = (b'"geometry"', b'"properties"', b'"Feature"')
+    with path.open("rb") as file:
+        blocks = iter(partial(file.read, 1 << 24), b"")
+        counts = [[block.count(word) for word in words] for block in blocks]
+    geometries, properties, features = map(sum, zip(*counts, strict=True))
+    return min(geometries, properties) if min(geometries, properties) > features else 0
 
 
-@quietly()
-def _next_batch(batches: pa.RecordBatchReader) -> pa.RecordBatch | None:
-    return next(batches, None)
+def _whole_shapefile(path: Path, name: str) -> tuple[Path, ...]:
+    """Its parts. GDAL reads a cut one as empty rows, but the headers state the lengths."""
+    case = str.upper if path.suffix.isupper() else str.lower
+    parts = [path.with_suffix(case(end)) for end in (".shp", ".dbf", ".shx", ".prj", ".cpg")]
+    for part in filter(Path.exists, parts[:2]):
+        with part.open("rb") as file:
+            header = file.read(28).ljust(28, b"\xff")
+        rows, start, width = struct.unpack_from("<IHH", header, 4)
+        stated = 2 * int.from_bytes(header[24:]) if part == path else start + rows * width
+        if part.stat().st_size < stated:
+            raise damaged(name, f"{part.name} ends before its stated {stated:,} bytes")
+    return tuple(parts)
 
 
-def as_given(path: Path) -> str:
-    """pyogrio takes "!" for the end of an archive's name, unless the path is already GDAL's."""
-    return f"/vsisubfile/0,{path}" if "!" in str(path) else str(path)
-
-
-def bad_filter(where: str, layer: Layer) -> DataError:
-    return DataError(
-        f"The filter {where!r} cannot be applied to {layer.name}. Write it as in ogr2ogr, such as "
-        f"\"year >= 2020 AND kind = 'theft'\". The fields are {listed(layer.fields)}."
-    )
-
-
-@quietly()
-def list_layers(path: Path) -> list[tuple[str, str]]:
+def list_layers(path: Path, name: str) -> list[tuple[str, str]]:
     """Each layer's name and what it holds: point, polygon, line, table, or "" if that varies."""
     kinds = {"Point": "point", "Polygon": "polygon", "Surface": "polygon", "Line": "line"}
+    with _calling_gdal(name):
+        layers = pyogrio.list_layers(for_reading(path))
     return [
-        (name, next((kinds[word] for word in kinds if word in held), "") if held else "table")
-        for name, held in pyogrio.list_layers(as_given(path))
+        (title, next((kinds[word] for word in kinds if word in held), "") if held else "table")
+        for title, held in layers
     ]

@@ -1,0 +1,208 @@
+"""--where, with one meaning in every format.
+
+SQLite judges one row of each kind that the filter could tell apart. A field is read as what it is
+compared with, a number, a date or text, so the type in which a format holds it does not matter.
+"""
+
+import re
+import sqlite3
+from contextlib import closing
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spintens.geometry.arrays import Floats, Ints
+from spintens.io.read.cells import NUMBER, check_decoded, flat, is_blank, is_text, matches, numbers
+from spintens.io.read.columns import role_of
+from spintens.io.read.formats.layer import Layer
+from spintens.io.read.locator import decimal_mark_of
+from spintens.io.read.sql import Token, bad_filter, comparisons, tokens_of
+from spintens.io.read.times import read_times
+
+_ORDERINGS = {"<", "<=", ">", ">=", "between"}
+_EXAMPLES = 1000  # of each batch
+
+
+class _Column(NamedTuple):
+    field: str
+    reading: str  # number, date, clock or text
+    ordered: bool  # then a cell that cannot be read so is NULL; else it stays text
+    limits: tuple[float, ...]  # if it is compared with these alone
+
+
+class Filter:
+    def __init__(self, where: str, layer: Layer) -> None:
+        self.where, self.layer = where, layer
+        self._examples, self._holds = cache(self._survey), cache(self._judge)
+        self.columns: dict[_Column, str] = {}
+        tokens = list(tokens_of(where, layer))
+        for comparison in comparisons(tokens):
+            for token in comparison:
+                if token.kind == "field":
+                    column = self._column(token, comparison)
+                    token.sql = self.columns.setdefault(column, f'"#{len(self.columns)}"')
+        self.sql = " ".join(token.sql for token in tokens)
+        self.fields = list(dict.fromkeys(column.field for column in self.columns))
+
+    def apply(self, table: pa.Table) -> pa.Table:
+        mark = decimal_mark_of(table, filter(role_of, table.column_names)) or "."
+        cells = {field: self._cells(table, field) for field in self.fields}
+        kind = np.zeros(len(table), np.int64)
+        for column in self.columns:
+            kind = pd.factorize(kind * 2**32 + self._codes(cells[column.field], column, mark))[0]
+        example = np.empty(kind.max() + 1, np.intp)
+        example[kind] = np.arange(len(table))
+        declared, values = ['"#"'], [list(range(len(example)))]
+        for column, name in self.columns.items():
+            sql_type, own = self._values(cells[column.field].take(example), column, mark)
+            declared.append(f"{name} {sql_type}")
+            values.append(own)
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.execute(f"CREATE TABLE cells ({', '.join(declared)})")
+            insert = f"INSERT INTO cells VALUES ({', '.join('?' * len(values))})"
+            database.executemany(insert, zip(*values, strict=True))
+            try:
+                passed = database.execute(f'SELECT "#" FROM cells WHERE ({self.sql})').fetchall()
+            except sqlite3.Error as error:
+                raise bad_filter(self.where, self.layer, error) from None
+        return table.filter(np.isin(kind, [row for (row,) in passed]))
+
+    def _column(self, field: Token, comparison: list[Token]) -> _Column:
+        free = [token for token in comparison if not token.within]
+        words = {token.value for token in free if token.kind in ("keyword", "word")}
+        ordered = bool(words & {*_ORDERINGS, *"+*/%"})
+        texts = [token for token in free if token.kind == "text"]
+        limits = [float(token.value) for token in free if token.kind == "number"]
+        if field.within or words & {"like", "glob", "||"}:
+            reading = field.within or "text"
+        elif texts:
+            reading, limits = self._against_texts(field.value, texts, ordered)
+        elif limits or words & {"null", "isnull", "notnull"}:
+            reading = "number"
+            is_number = not limits or self._has_numbers(field.value)
+            if not is_number and self._holds(field.value) != "text":
+                raise bad_filter(self.where, self.layer, f"{field.value!r} holds dates or times")
+        else:
+            reading = self._holds(field.value)
+        operands = [token for token in comparison if token.kind not in ("keyword", "word")]
+        is_plain = words <= {*_ORDERINGS, "and", "or", "not", "(", ")"} and reading != "text"
+        is_plain &= ordered and len(operands) == len(limits) + 1 and max(limits, default=0) < 2**53
+        return _Column(field.value, reading, ordered, tuple(sorted(limits)) if is_plain else ())
+
+    def _against_texts(
+        self, field: str, texts: list[Token], ordered: bool
+    ) -> tuple[str, list[float]]:
+        """How to read the field, and the texts if they are read likewise. Dates are respelt."""
+        may_be_times = all(re.search(r"\d{4}|\d:\d", text.value) for text in texts)
+        holds = self._holds(field) if ordered or may_be_times else "text"
+        if holds in ("date", "clock"):
+            years = r"\g<0>-01-01" if ordered else r"\g<0>"
+            full = [re.sub(r"^\d{4}$", years, text.value) for text in texts]
+            seconds = [self._seconds(pa.array([text]), "the filter", holds)[0] for text in full]
+            if np.isfinite(seconds).all():
+                for text, time in zip(texts, _spelt(np.array(seconds), holds), strict=True):
+                    text.sql = f"'{time}'"
+                return holds, seconds
+        elif ordered and all(re.match(NUMBER, text.value) for text in texts):
+            return "number", []
+        if ordered and holds != "text":
+            reason = f"{field!r} holds {holds}s, and {texts[0].sql} is none"
+            raise bad_filter(self.where, self.layer, reason)
+        return "text", []
+
+    def _cells(self, table: pa.Table, field: str) -> pa.Array:
+        """Text, unless they are plain numbers or times."""
+        cells = flat(table[field])
+        if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
+            raise bad_filter(self.where, self.layer, f"{field!r} holds lists, records or bytes")
+        if self.layer.untyped:
+            cells = pc.utf8_trim_whitespace(cells)
+            return pc.if_else(pc.equal(cells, ""), None, cells)
+        is_time = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+        return cells if _is_number(cells) or is_time else cells.cast(pa.string())
+
+    def _survey(self, field: str) -> pa.Array:
+        """Cells from every batch. They show how the field is spelt, which one batch may not."""
+        found = []
+        for table in self.layer.tables([field]):
+            cells = self._cells(table, field).unique().drop_null()
+            found += cells[:: len(cells) // _EXAMPLES + 1].cast(pa.string()).to_pylist()
+            if found and (not is_text(cells) or field in self.layer.times):
+                break
+        return pa.array(found, pa.string()).unique()
+
+    def _judge(self, field: str) -> str:
+        cells = _without_booleans(self._examples(field))
+        values, form, _ = read_times(cells, repr(field), self.layer.request.date_order, ".")
+        return form if np.isfinite(values).any() else "text"
+
+    def _has_numbers(self, field: str) -> bool:
+        return bool(np.isfinite(numbers(_without_booleans(self._examples(field)), ".")[0]).any())
+
+    def _seconds(self, cells: pa.Array, what: str, reading: str) -> Floats:
+        days, form, _ = read_times(cells, what, self.layer.request.date_order)
+        return np.floor(days * 86_400 + 1e-4) if form == reading else np.full(len(days), np.nan)
+
+    def _measured(self, cells: pa.Array, column: _Column, mark: str) -> Floats:
+        """As numbers or seconds; NaN where they are not."""
+        count = len(cells)
+        if is_text(cells):
+            cells = pa.concat_arrays([cells, self._examples(column.field)])
+        if column.reading != "number":
+            return self._seconds(cells, repr(column.field), column.reading)[:count]
+        if is_text(cells) and matches(self._examples(column.field), "(?i)^(true|false)$").any():
+            cells = _without_booleans(cells)
+        return numbers(cells, mark)[0][:count]
+
+    def _codes(self, cells: pa.Array, column: _Column, mark: str) -> Ints:
+        """The same for cells that the filter cannot tell apart."""
+        if not column.limits:
+            return cells.dictionary_encode(null_encoding="encode").indices.to_numpy()
+        values = self._measured(cells, column, mark)
+        below, up_to = (np.searchsorted(column.limits, values, side) for side in ("left", "right"))
+        return np.where(np.isnan(values), 0, 1 + below + up_to)
+
+    def _values(self, cells: pa.Array, column: _Column, mark: str) -> tuple[str, list[Any]]:
+        """SQLite's type, which decides how it divides, and the values."""
+        if _is_number(cells) and column.reading in ("number", "text"):
+            return "REAL" if cells.type == pa.float64() else "INTEGER", cells.to_pylist()
+        texts = cells.cast(pa.string()).to_pylist()
+        if column.reading == "text":
+            check_decoded(texts, column.field)
+            return "TEXT", texts
+        measured = self._measured(cells, column, mark)
+        sql_type, values = "TEXT", measured.tolist()
+        if column.reading == "number":
+            examples = self._examples(column.field)
+            has_fractions = (numbers(examples, mark)[0] % 1 > 0).any()
+            is_real = has_fractions or matches(examples, r"^[^.,]*[.,]00?$").any()
+            sql_type = "REAL" if is_real else "INTEGER"
+            for row in np.flatnonzero(np.abs(measured) >= 2**53):
+                values[row] = texts[row]  # SQLite reads all the digits
+        else:
+            values = _spelt(measured, column.reading)
+        if not column.ordered:
+            among_values = column.reading != "number" or self._has_numbers(column.field)
+            for row in np.flatnonzero(np.isnan(measured)):
+                values[row] = None if among_values and is_blank(texts[row]) else texts[row]
+        return sql_type, values
+
+
+def _is_number(cells: pa.Array) -> bool:
+    return cells.type == pa.float64() or pa.types.is_signed_integer(cells.type)
+
+
+def _without_booleans(text: pa.Array) -> pa.Array:
+    ones = pc.replace_substring_regex(text, "(?i)^true$", "1")
+    return pc.replace_substring_regex(ones, "(?i)^false$", "0")
+
+
+def _spelt(seconds: Floats, reading: str) -> list[Any]:
+    """As text that sorts rightly, and that SQLite's functions take."""
+    times = pa.array(seconds, from_pandas=True).cast(pa.int64()).cast(pa.timestamp("s"))
+    implied = "1970-01-01 " if reading == "clock" else " 00:00:00"
+    return pc.replace_substring(times.cast(pa.string()), implied, "").to_pylist()
