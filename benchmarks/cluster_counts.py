@@ -39,9 +39,9 @@ def mixture(modes, run):
 
 
 def broad_beside_narrow(run):
-    """A seventh of the events have σ = 900 m, beside two modes of 40 m; in turn on a background."""
+    """A seventh of the events have σ = 900 m, beside two modes of 10 m; in turn on a background."""
     rng, n = np.random.default_rng([run, 2]), EVENTS[run % 3] + 400
-    centres, sigma = np.array([[2000, 2000], [2500, 8000], [7000, 5000]]), np.array([40, 40, 900])
+    centres, sigma = np.array([[2000, 2000], [2500, 8000], [7000, 5000]]), np.array([10, 10, 900])
     mode = rng.choice(3, n, p=np.array([3, 3, 1]) / 7)
     noise = uniform(rng, n // 7 * (run % 2))
     return pattern(np.vstack([noise.xy, rng.normal(centres[mode], sigma[mode, None])]))

@@ -3,7 +3,14 @@ import pytest
 import shapely
 from scipy.spatial import KDTree
 
-from benchmarks.cluster_counts import denser, found, hot_spot, mixture, on_islands
+from benchmarks.cluster_counts import (
+    broad_beside_narrow,
+    denser,
+    found,
+    hot_spot,
+    mixture,
+    on_islands,
+)
 from benchmarks.coverage import fitter
 from spintens.analysis import diffusion
 from spintens.analysis.cluster import cluster
@@ -71,6 +78,11 @@ def test_more_events_on_an_island_are_evidence(estimator, extra):
     events = on_islands(20, 1, extra)
     result = cluster(fitter(estimator, events)(events), events)
     assert len(result.peak) == 1 and result.member[-10:].all() and result.member.mean() < 0.2
+
+
+@pytest.mark.parametrize("estimator", ["fem", "fixed"])
+def test_a_broad_mode_is_found_beside_narrow_ones_that_set_the_smoothing(estimator):
+    assert found(estimator, broad_beside_narrow(run=4)) == 3
 
 
 def test_a_hot_spot_counts_on_an_island_that_is_emptier_than_the_mainland():
