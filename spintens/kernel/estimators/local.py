@@ -203,8 +203,10 @@ class LocalEstimate(KernelIntensity):
     def scale(self) -> float:
         if self.given is not None:
             return self.pilot.kernel.sigma(max(self.given / 2, self.least))
-        at_events = Scattered(self.pilot.xy[:: 1 + len(self.pilot.xy) // 5000])
-        return self.pilot.kernel.sigma(float(self._lengths(at_events)[1].min()))
+        some = slice(None, None, 1 + len(self.pilot.xy) // 5000)
+        factors = np.broadcast_to(self.factors, len(self.pilot.xy))[some]
+        own = self._lengths(Scattered(self.pilot.xy[some]))[0] * factors
+        return self.pilot.kernel.sigma(max(float(own.min()), self.least))
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:
