@@ -135,6 +135,9 @@ def test_nests_thousands_of_sigmas_apart_keep_their_events(estimator):
     assert estimate.at(np.array([[2.0, 2]])) == pytest.approx(400 / (2 * np.pi * 0.003**2), rel=0.3)
     wide, masses = estimate.split(0.05)
     assert wide is None and sum(events.sum() for _, events in masses) == pytest.approx(620)
+    wide, masses = estimate.split(1.3 * estimate.scale)
+    narrow = sum(events[np.abs(xy - 2).max(axis=1) < 0.04].sum() for xy, events in masses)
+    assert narrow > 0 and narrow + summed(wide.on, 1.96, 2.04) == pytest.approx(400, rel=0.02)
 
 
 @pytest.mark.parametrize("estimator", ["local", "local-adaptive"])
