@@ -8,7 +8,7 @@ BIN := $(abspath $(VENV))/bin
 BENCHMARKS ?= kernel_speed compare_speed fem_speed commands
 DATA ?=
 
-.PHONY: demo test lint bench install-test qgis-test qgis-plugin clean
+.PHONY: demo test lowest-test lint bench install-test qgis-test qgis-plugin clean
 
 demo: $(VENV)/.has-base
 	mkdir -p build/demo
@@ -18,6 +18,12 @@ demo: $(VENV)/.has-base
 
 test: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+
+# The same tests, with each direct dependency at the lowest version that pyproject.toml allows.
+lowest-test:
+	$(PYTHON) -m venv $(VENV)-lowest
+	$(PYTHON) .ci/lowest.py > $(VENV)-lowest/pins.txt
+	PIP_CONSTRAINT=$(abspath $(VENV))-lowest/pins.txt $(MAKE) test VENV=$(VENV)-lowest
 
 lint: $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/ruff check .
@@ -44,7 +50,7 @@ qgis-plugin:
 		HEAD:qgis_plugin/spintens_qgis
 
 clean:
-	rm -rf $(VENV) build dist
+	rm -rf $(VENV) $(VENV)-lowest build dist
 
 $(VENV)/.has-base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
