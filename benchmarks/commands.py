@@ -104,7 +104,7 @@ class Bench:
 
 
 def start_up(bench):
-    yield "2,000 points", f"estimate {bench.events(2_000)}", "the imports", IMPORTS, 2
+    yield "2,000 points", f"estimate {bench.events(2_000)}", "the imports", IMPORTS, 1.4
     if bench.data:
         thefts, _ = bench.real("nyc_vehicle_thefts")
         yield "nyc_vehicle_thefts", f"estimate {thefts}", "the imports", IMPORTS, None

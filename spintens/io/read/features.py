@@ -24,7 +24,7 @@ def read_layer(
     """Any vector layer or table. `option` is the one that names `layer`."""
     opened = open_layer(data, Request("any", layer, encoding=encoding, other_option=option))
     if isinstance(data, GeoDataFrame) and opened.rows and opened.geometry:
-        return data
+        return data if opened.crs else data.set_crs(None, allow_override=True)
     column = geometry_column(opened)  # polygons come before the columns of their centres
     locator = Locator((column,), opened.crs, opened.crs_assumed) if column else locate(opened)
     table = opened.whole([*locator.columns, *opened.fields])

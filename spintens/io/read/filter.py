@@ -119,11 +119,10 @@ class Filter:
         cells = flat(table[field])
         if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
             raise bad_filter(self.where, self.layer, f"{field!r} holds lists, records or bytes")
-        if self.layer.untyped:
-            cells = pc.utf8_trim_whitespace(cells)
-            return pc.if_else(pc.equal(cells, ""), None, cells)
-        is_time = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
-        return cells if _is_number(cells) or is_time else cells.cast(pa.string())
+        if _is_number(cells) or pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+            return cells
+        text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+        return pc.if_else(pc.equal(text, ""), None, text) if self.layer.untyped else text
 
     def _survey(self, field: str) -> pa.Array:
         """Cells from every batch. They show how the field is spelt, which one batch may not."""

@@ -18,9 +18,10 @@ def write_csv(path: Path, layer: GeoDataFrame) -> list[str]:
     table = layer.drop(columns=shapes.name)
     if "geometry" not in table:  # the field had to yield its name to the shapes
         table = table.rename(columns={"geometry_": "geometry"})
-    for column in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
-        text = table[column].astype("string[python]")
-        table[column] = text.str.replace(_FORMULA, "'", regex=True)
+    for column, dtype in table.dtypes.items():
+        if dtype.kind not in "biufM":
+            text = table[column].astype(object).map(_text, na_action="ignore")
+            table[column] = text.astype("string[python]").str.replace(_FORMULA, "'", regex=True)
     table.columns = table.columns.astype("string[python]").str.replace(_FORMULA, "'", regex=True)
 
     if located_by:
@@ -39,3 +40,7 @@ def write_csv(path: Path, layer: GeoDataFrame) -> list[str]:
             table[unused(name, table.columns)] = values
     table.to_csv(path, index=False, encoding="utf-8-sig")  # Excel needs the mark to read UTF-8
     return notes
+
+
+def _text(cell: object) -> str:
+    return cell.hex() if isinstance(cell, bytes) else str(cell)

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pyarrow as pa
 import pyogrio
 import shapely
 from geopandas import GeoDataFrame
@@ -42,9 +43,7 @@ def write_layers(outputs: Outputs, path: PathLike, layers: Mapping[str, GeoDataF
             if driver == "CSV":
                 outputs.notes += write_csv(file, layer)
             elif driver == "Parquet":
-                layer = _without_repeated_shapes(layer)
-                layer.attrs = {}
-                layer.to_parquet(file, index=False)
+                _storable(layer).to_parquet(file, index=False)
             else:
                 outputs.notes += _write_with_gdal(file, name, layer, driver)
 
@@ -61,19 +60,31 @@ def _plainly_named(path: Path) -> Iterator[Path]:
             shutil.copyfile(part, path.with_suffix(part.suffix))
 
 
-def _without_repeated_shapes(layer: GeoDataFrame) -> GeoDataFrame:
-    """A table's column of WKT has become the shapes."""
+def _storable(layer: GeoDataFrame) -> GeoDataFrame:
+    """A copy with one column of shapes, and one type in each other column."""
     located_by = layer.attrs.get("located_by", [])
-    repeated = ["geometry_" if name == "geometry" else name for name in located_by]
-    return layer.drop(columns=repeated if len(repeated) == 1 else [], errors="ignore")
+    layer = layer.rename(columns=str)
+    layer.attrs = {}
+    if len(located_by) == 1:  # a table's WKT, which has become the shapes
+        layer = layer.drop(columns="geometry_" if located_by == ["geometry"] else located_by)
+    kinds = layer.dtypes.drop(layer.geometry.name).astype(str)
+    for column in kinds.index[kinds.isin(["object", "geometry"])]:
+        try:
+            pa.array(layer[column].to_numpy(), from_pandas=True)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            layer[column] = layer[column].astype(object).map(str, na_action="ignore")
+    return layer
 
 
 def _write_with_gdal(path: Path, name: str, layer: GeoDataFrame, driver: str) -> list[str]:
     """Returns what the format could not hold, such as a long name in a Shapefile."""
     fid = layer.attrs.get("fid")
-    layer = _without_repeated_shapes(layer)
-    for column in layer.select_dtypes("category"):  # GDAL would store their numbers
-        layer[column] = layer[column].astype(object)
+    layer = _storable(layer)
+    for column, dtype in layer.dtypes.items():
+        if dtype == "category":  # GDAL would store their numbers
+            layer[column] = layer[column].astype(object)
+        elif dtype.kind == "m":  # and it has no durations
+            layer[column] = layer[column].astype(object).map(str, na_action="ignore")
     if driver in ("GeoJSON", "GeoJSONSeq", "KML") and layer.crs is not None:
         layer = _in_degrees(layer)
     if driver == "KML" and layer.crs is None:

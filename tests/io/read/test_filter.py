@@ -156,6 +156,12 @@ def test_what_could_be_misread_is_refused(where, message):
         picked("in.csv", where)
 
 
+@pytest.mark.parametrize("suffix", ["gpkg", "tsv", "xlsx"])
+def test_spaces_around_a_cell_do_not_count(suffix):
+    table = pd.DataFrame({"row": [0, 1], "kind": [" theft ", "fraud"], "lon": 9.0, "lat": 48.0})
+    assert picked(saved(table, suffix), "kind = 'theft'") == [0]
+
+
 def test_the_order_of_dates_can_be_given():
     Path("in.csv").write_text("row,lon,lat,day\n0,9,48,01/02/2024\n1,9,48,02/01/2024")
     assert picked("in.csv", "day >= '01/02/2024'", date_order="dmy") == [0]

@@ -1,8 +1,10 @@
 """What is copied from a user's layer comes out as it went in, and their other layers stay."""
 
 import csv
+import json
 import sqlite3
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 
 import geopandas as gpd
@@ -12,9 +14,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyogrio
 import pytest
+import rasterio
 import shapely
+from affine import Affine
 
 import spintens
+from spintens.io.read import read_layer
 from tests.square import box, clustered
 
 ROWS = 60
@@ -59,7 +64,7 @@ def stored(file, layer, fields):
     return values, [(field.type, field.metadata) for field in table.select(fields).schema]
 
 
-@pytest.mark.parametrize(("seed", "fid"), enumerate(["fid", "OBJECTID", "fid"]))
+@pytest.mark.parametrize(("seed", "fid"), [(0, "fid"), (1, "OBJECTID"), (2, "fid")])
 def test_a_random_layer_keeps_its_values_types_and_ids(cli, save, seed, fid):
     fields = {fid: pa.array(np.arange(ROWS) * (seed + 1) + 1), **random_fields(seed)}
     table = pa.table({**fields, "geom": shapely.to_wkb(shapely.points(XY))})
@@ -164,3 +169,41 @@ def test_a_geopackage_that_is_open_elsewhere_is_left_alone(cli, save):
         editor.execute("SELECT * FROM points").fetchall()
         assert "has it open" in cli.fails(line, status=1)
     assert tables("project.gpkg") == theirs
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "fgb", "geojson", "kml", "csv", "parquet"])
+def test_any_column_goes_into_any_format(folder, suffix):
+    odd = {
+        "tags": pa.array([[k, 1] for k in range(ROWS)]),
+        "record": pa.array([{"a": k} for k in range(ROWS)]),
+        "price": pa.array([Decimal("1.10")] * ROWS),
+        "lasts": pa.array(range(ROWS), pa.duration("s")),
+        "clock": pa.array(range(ROWS), pa.time32("s")),
+    }
+    places = {"lon": [9.06] * ROWS, "lat": [48.8] * ROWS}
+    pq.write_table(pa.table(random_fields(0) | odd | places), "in.parquet")
+    frame = gpd.GeoDataFrame({1: ["a", 2]}, geometry=shapely.points(XY[:2]), crs=32632)
+    fit = spintens.estimate(frame, bandwidth="1km")
+    for mine in frame.assign(area=frame.buffer(9)), "in.parquet":
+        fit.write(f"out.{suffix}", at=[mine], overwrite=True)
+        copy = read_layer(f"out.{suffix}")
+        assert len(copy) == (ROWS if isinstance(mine, str) else 2) and "value" in copy
+
+
+def test_the_ids_of_geojson_are_kept(cli, save):
+    point = {"type": "Point", "coordinates": [9.06, 48.8]}
+    features = [{"type": "Feature", "id": k, "properties": {}, "geometry": point} for k in (17, 5)]
+    Path("mine.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    cli(f"estimate {save(XY, box())} {QUICK} --at mine.geojson -o at.csv")
+    assert read_csv("at.csv")["id"] == ["17", "5"]
+
+
+def test_a_geopackage_of_tiles_keeps_them(cli, save):
+    profile = {"count": 1, "dtype": "uint8", "crs": 32632, "transform": Affine.scale(2, -2)}
+    with rasterio.open("project.gpkg", "w", "GPKG", 8, 8, **profile) as file:
+        file.write(np.full((1, 8, 8), 7, np.uint8))
+    theirs = tables("project.gpkg")
+    line = f"estimate {save(XY, box())} {QUICK} --at in.gpkg --at-layer window"
+    cli(f"{line} -o project.gpkg --overwrite")
+    found = tables("project.gpkg")
+    assert found | theirs == found and len(found["project_2"]) == 1

@@ -101,13 +101,14 @@ def _geometry_of(file: pq.ParquetFile) -> tuple[str | None, dict[str, str]]:
         text = crs if isinstance(crs, str) else json.dumps(crs)
         return geo["primary_column"], described | {"crs": text}
     for column in file.schema:
-        if (kind := column.logical_type.type) in ("GEOMETRY", "GEOGRAPHY"):
-            crs = json.loads(column.logical_type.to_json()).get("crs") or "OGC:CRS84"
+        logical = json.loads(column.logical_type.to_json())
+        if logical["Type"] in ("Geometry", "Geography"):
+            crs = logical.get("crs") or "OGC:CRS84"
             if isinstance(crs, dict):
                 crs = json.dumps(crs)
             elif crs.startswith("projjson:"):
                 crs = metadata.get(crs.removeprefix("projjson:"), b"").decode()
-            edges = "planar" if kind == "GEOMETRY" else "spherical"
+            edges = "planar" if logical["Type"] == "Geometry" else "spherical"
             return column.name, {"crs": crs.replace("srid:", "EPSG:"), "edges": edges}
     return None, {}
 

@@ -37,15 +37,15 @@ class VectorLayer(Layer):
         self.fields, self.rows = list(info["fields"]), info["features"]
         types = zip(info["fields"], info["ogr_types"], strict=True)
         self.times = [field for field, kind in types if kind == "OFTDateTime"]
-        if info["fid_column"] and info["fid_column"] not in self.fields:
-            self.fid = info["fid_column"]
-            self.fields.insert(0, info["fid_column"])
+        fid = info["fid_column"]
+        if info["driver"] == "GeoJSON" and _check_geojson(path, name, self.rows):
+            fid = "id"
+        if fid and fid.casefold() not in map(str.casefold, self.fields):
+            self.fid, self.fields = fid, [fid, *self.fields]
         self.geometry = GEOMETRY if info["geometry_type"] else None
         self.crs = stated_crs(info["crs"])
         self.crs_assumed = "GeoJSON" in info["driver"] and info["crs"] in ("EPSG:4326", "EPSG:4979")
         self.promised = self.rows
-        if info["driver"] == "GeoJSON":
-            self.promised = max(self.rows, _features_in(path))
         if path.suffix.lower() == ".shp":
             self.files = _whole_shapefile(path, name)
             self.promised = 0  # its count includes rows that are marked as deleted
@@ -57,7 +57,7 @@ class VectorLayer(Layer):
             self.path,
             columns=[column for column in columns if column not in (GEOMETRY, self.fid)],
             read_geometry=GEOMETRY in columns and not may_curve,
-            return_fids=self.fid in columns or may_curve,
+            return_fids=self.fid in columns or (may_curve and len(columns) == 1),
             batch_size=BATCH_ROWS // 16,
             datetime_as_string=True,
             use_pyarrow=True,
@@ -70,6 +70,8 @@ class VectorLayer(Layer):
                     shapes = pyogrio.raw.read(self.path, columns=[], **self.options)[2]
                 batches = stack.enter_context(stream)[1]
             while table := self._next(batches):
+                if self.fid in columns:
+                    table = table.rename_columns([self.fid, *table.column_names[1:]])
                 if may_curve:
                     own = pa.array(shapes[rows : rows + len(table)], pa.large_binary())
                     table = table.append_column(GEOMETRY, own)
@@ -78,7 +80,7 @@ class VectorLayer(Layer):
                 rows += len(table)
                 yield table
         if rows < self.promised:
-            raise damaged(self.name, f"only {rows:,} of its {self.promised:,} features are valid")
+            raise damaged(self.name, f"only {rows:,} of its {self.promised:,} rows are there")
 
     def _next(self, batches: pa.RecordBatchReader) -> pa.Table | None:
         with _calling_gdal(self.name):
@@ -105,14 +107,16 @@ def _calling_gdal(name: str) -> Iterator[None]:
             raise Undecodable.of(f"The name of a field of {name}") from None
 
 
-def _features_in(path: Path) -> int:
-    """GDAL skips a feature of GeoJSON whose "type" is misspelt, and says nothing."""
-    words = (b'"geometry"', b'"properties"', b'"Feature"')
+def _check_geojson(path: Path, name: str, rows: int) -> bool:
+    """Returns whether its features have ids. GDAL skips in silence one whose "type" is misspelt."""
+    words = (b'"geometry"', b'"properties"', b'"Feature"', b'"id"')
     with path.open("rb") as file:
         blocks = iter(partial(file.read, 1 << 24), b"")
         counts = [[block.count(word) for word in words] for block in blocks]
-    geometries, properties, features = map(sum, zip(*counts, strict=True))
-    return min(geometries, properties) if min(geometries, properties) > features else 0
+    geometries, properties, features, ids = map(sum, zip(*counts, strict=True))
+    if (written := min(geometries, properties)) > max(features, rows):
+        raise damaged(name, f"only {rows:,} of its {written:,} features are valid GeoJSON")
+    return ids > rows // 2
 
 
 def _whole_shapefile(path: Path, name: str) -> tuple[Path, ...]:
