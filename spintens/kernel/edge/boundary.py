@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from spintens.geometry.arrays import Floats, gauss_legendre
+from spintens.geometry.neighbours import Neighbours
 from spintens.geometry.outline import edge_lengths, pieces_of
 from spintens.geometry.sphere import RADIUS, SphereWindow, tangents
 from spintens.geometry.window import PlaneWindow
 from spintens.kernel.kernels import Kernel
 from spintens.kernel.sums.gridded import Accuracy
-from spintens.kernel.sums.pairs import Neighbours
 
 MOST_PIECES = 200_000
 

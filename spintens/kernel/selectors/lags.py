@@ -10,9 +10,9 @@ import numpy as np
 
 from spintens.geometry.arrays import Floats, extent, sum_by
 from spintens.geometry.coverage import cell_coverage
+from spintens.geometry.neighbours import Neighbours
 from spintens.geometry.window import PlaneWindow
 from spintens.kernel.sums.gridded import fft_size
-from spintens.kernel.sums.pairs import Neighbours
 from spintens.kernel.sums.splines import Nodes
 from spintens.kernel.sums.targets import rows_in_box
 

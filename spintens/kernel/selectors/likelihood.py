@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from spintens.geometry.arrays import Floats, Ints, sum_by
+from spintens.geometry.neighbours import Neighbours
 from spintens.kernel.estimators.mixture import Mixture
 from spintens.kernel.method import Method
 from spintens.kernel.selectors.samples import Sample, sigma_range
 from spintens.kernel.selectors.search import Optimum, maximise
 from spintens.kernel.sums import sum_profiles
 from spintens.kernel.sums.gridded import Accuracy
-from spintens.kernel.sums.pairs import Neighbours
 from spintens.kernel.sums.targets import Scattered
 
 _SCREENED_EVENTS = 2_000

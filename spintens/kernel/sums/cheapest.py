@@ -12,9 +12,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from spintens.geometry.arrays import Floats, Ints, chebyshev, extent, lagrange_basis, sum_by
+from spintens.geometry.neighbours import Neighbours
 from spintens.kernel.kernels import Kernel
 from spintens.kernel.sums.gridded import NOISE, Accuracy, convolve, plan_nodes
-from spintens.kernel.sums.pairs import Neighbours
 from spintens.kernel.sums.splines import Nodes
 from spintens.kernel.sums.stamps import stamped_sum
 from spintens.kernel.sums.targets import Lattice, Scattered, Targets, rows_in_box
