@@ -8,10 +8,12 @@ from functools import cache
 
 import numpy as np
 
+import spintens
 from benchmarks.densities import SIDE, SQUARE, bumps
 from spintens.analysis.compare import Reference
 from spintens.analysis.permutation import PermutationTest
 from spintens.analysis.simulate import Matern, simulate
+from spintens.geometry.arrays import lattice_points
 from spintens.geometry.intensity import Field
 from spintens.geometry.pattern import Pattern
 from spintens.geometry.window import PlaneWindow
@@ -72,6 +74,16 @@ def against(name, rng, events):
     return events, reference(name).sample(events, rng.integers(2**32))
 
 
+def rounded(events, cell):
+    """As it is read from a file that has it in cells."""
+    return spintens.read((events.xy // cell + 0.5) * cell, SQUARE).pattern.for_tests
+
+
+def orchard(rng):
+    trees = lattice_points(*[np.arange(250.0, SIDE, 500)] * 2)
+    return spintens.read(trees, SQUARE, weight=rng.gamma(4, size=len(trees))).pattern.for_tests
+
+
 NULLS = {
     "two samples, 300 and 300": lambda r: (town(r, 300), town(r, 300)),
     "two samples, 50 and 1,000": lambda r: (town(r, 50), town(r, 1000)),
@@ -84,6 +96,11 @@ NULLS = {
         "town", r, in_rows(r, town(r, 100))
     ),
     "8 clustered replicates against uniform": lambda r: against("uniform", r, clustered(r, 8)),
+    "500 and 1,000 in cells of 1 km": lambda r: [rounded(town(r, n), 1000) for n in (500, 1000)],
+    "1,000 in cells of 800 m against uniform": lambda r: against(
+        "uniform", r, rounded(uniform(r, 1000), 800)
+    ),
+    "an orchard's yields against uniform": lambda r: against("uniform", r, orchard(r)),
 }
 DIFFERENCES = {
     "600 and 600, the centre 500 m apart": lambda r: (town(r, 600, 500), town(r, 600)),

@@ -16,7 +16,7 @@ from spintens.geometry.arrays import lattice_points
 from spintens.geometry.intensity import Field
 from spintens.geometry.window import PlaneWindow
 from spintens.kernel import estimators, selection
-from spintens.kernel.method import Method
+from spintens.kernel.method import ESTIMATORS, Method
 
 WINDOW, EVENTS = PlaneWindow(SQUARE), 2000
 PEAKS = np.array([[3500.0, 4000], [7000, 7000]])
@@ -44,26 +44,28 @@ def fitter(estimator, pattern):
 
 
 def coverage(estimator, name, runs):
-    """Over the whole map, and at the two peaks."""
+    """Over the whole map, and at the two peaks; and the mean width over that of ± t errors."""
     process, replicates = PATTERNS[name]
-    truth, held = Truth().at(PLACES) / replicates, []
+    truth, held, widths = Truth().at(PLACES) / replicates, [], []
     for run in range(runs):
         pattern = simulate(
             process, WINDOW, EVENTS / replicates, Truth(), replicates=replicates, seed=run
         )
         fit = fitter(estimator, pattern)
-        _, lower, upper = uncertainty(fit(pattern), pattern, fit).at(PLACES)
+        spread = uncertainty(fit(pattern), pattern, fit)
+        error, lower, upper = spread.at(PLACES)
         held.append((lower <= truth) & (truth <= upper))
-    return np.mean(held, axis=0)[2:].mean(), np.mean(held, axis=0)[:2].mean()
+        widths.append((upper - lower).mean() / (2 * spread.quantile * error.mean()))
+    shares = np.mean(held, axis=0)
+    return shares[2:].mean(), shares[:2].mean(), np.mean(widths)
 
 
-def main(runs=20):
-    names = ("fixed", "adaptive", "fem")
-    print(f"Coverage over the map (and at the peaks), in {runs} runs of {EVENTS:,} events\n")
-    print("| pattern |", " | ".join(names), "|\n| --- |" + " --: |" * len(names))
-    for name in PATTERNS:
-        cells = ("{:.0%} ({:.0%})".format(*coverage(one, name, runs)) for one in names)
-        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+def main(runs=40):
+    print(f"Coverage over the map, at the peaks, and width: {runs} runs of {EVENTS:,} events\n")
+    print("| estimator |", " | ".join(PATTERNS), "|\n| --- |" + " --: |" * len(PATTERNS))
+    for name in *ESTIMATORS, "fem":
+        cells = ("{:.0%}, {:.0%}, {:.2f}".format(*coverage(name, one, runs)) for one in PATTERNS)
+        print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

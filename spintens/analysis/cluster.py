@@ -39,12 +39,16 @@ class Clustering:
 
 
 def cluster(intensity: Intensity, pattern: Pattern, count: int | None = None) -> Clustering:
-    """Keep the `count` most significant modes, or else all that stand out, which may be none."""
-    mesh, heights = relief(intensity, pattern)
+    """Keep the `count` most significant modes, or else all that stand out, which may be none.
+
+    `intensity` is the estimate of the pattern's observations.
+    """
+    mesh, heights = relief(intensity, pattern.observations)
     land = Landscape(mesh.nodes, mesh.edges, heights)
     triangle, weights = mesh.locate(pattern.xy)
-    node = mesh.triangles[triangle, weights.argmax(axis=1)]
-    prominence = Prominence(intensity, land, mesh, _held_at_nodes(pattern, node, len(mesh)))
+    node, tested = _nearest_corners(mesh, triangle, weights), pattern.for_tests
+    at = node if tested is pattern else _nearest_corners(mesh, *mesh.locate(tested.xy))
+    prominence = Prominence(intensity, land, mesh, _held_at_nodes(tested, at, len(mesh)))
     kept = prominence.stands_out if count is None else _clearest(prominence.significance, count)
     owner = land.merged(kept)
 
@@ -75,8 +79,13 @@ def cluster(intensity: Intensity, pattern: Pattern, count: int | None = None) ->
     )
 
 
+def _nearest_corners(mesh: Mesh, triangle: Ints, weights: Floats) -> Ints:
+    return mesh.triangles[triangle, weights.argmax(axis=1)]
+
+
 def _busiest_share(pattern: Pattern, group: Ints, count: int) -> Floats:
     """For the rows of each group from 1, the share of their weight at the heaviest location."""
+    pattern = pattern.observations if pattern.places.kind == "addresses" else pattern
     most = np.zeros(count + 1)
     np.maximum.at(most, group, pattern.pooled.weights[pattern.location])
     whole = sum_by(group, pattern.weights, count + 1)

@@ -48,7 +48,7 @@ class CellIntegrals:
         affordable = math.sqrt(affordable_nodes(grid, self.steps) / grid.size)
         least = 1 if widths < 0.03 else 2
         if avoid_masses and 1 < widths <= 2:  # beyond that, finer cells cost less
-            least = math.ceil(2 * widths)
+            least = math.ceil(3 * widths)  # the limits have finer detail than the estimate
         # Smooth kernels need no more than the first; edges and kinks gain from all that is cheap.
         cheap = affordable / 4 / self.steps**0.25
         wanted = math.ceil(min(max(4 * widths + 1, cheap), _MOST_NODES_A_SIDE))

@@ -41,16 +41,20 @@ def one_rung(xy: Floats, sigma: float) -> list[Rung]:
     return _rungs(xy, [(sigma, ranks(*np.floor((xy - _middle(xy)) / sigma).T))])
 
 
-def ladder(xy: Floats) -> list[Rung]:
-    """From narrow to wide: from the pattern's spread, halved until no cell holds a crowd."""
+def ladder(xy: Floats, least: float = 0.0) -> list[Rung]:
+    """From narrow to wide: from the pattern's spread, halved until no cell holds a crowd, but
+    not below the `least` σ."""
     offsets = xy - _middle(xy)
     distance = np.sqrt((offsets**2).sum(axis=1))
     sigma = float(np.quantile(distance, 0.9) or distance.max() or 1) / 2
+    sigma = max(sigma, least)
     scaled = (offsets / sigma).T.copy()
     cell = ranks(*np.floor(scaled))
     levels = [(sigma, cell)]
     for _ in range(_MOST_HALVINGS):
         sigma, scaled = sigma / 2, scaled * 2
+        if sigma < least:
+            break
         for axis in scaled:
             cell = 2 * cell + (np.floor(axis).astype(np.int64) & 1)
         crowd = np.bincount(cell)

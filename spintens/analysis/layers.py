@@ -73,7 +73,7 @@ def intensity_layers(
 ) -> list[Layer]:
     """A band for each step of the estimate, then of its uncertainty, then its length fields."""
     pixels = _Pixels(intensity, grid, measure, avoid_masses=uncertainty is not None)
-    steps = ("",) if intensity.axis is None else intensity.axis.labels
+    steps = [""] if intensity.axis is None else _step_names(intensity.axis)
 
     def bands(kinds: dict[str, Kind]) -> tuple[Band, ...]:
         return tuple(
@@ -100,6 +100,10 @@ def field_layer(
     kind: Kind = "length",
 ) -> Layer:
     return Layer((Band(name, unit, kind),), lambda part: part.at_centres(values, window))
+
+
+def _step_names(axis: Axis) -> list[str]:
+    return [label + " (partial)" * (k in axis.partial) for k, label in enumerate(axis.labels)]
 
 
 def _band_name(*parts: str) -> str:

@@ -91,7 +91,8 @@ class Contrast:
         for rows in (self.is_first[unit], ~self.is_first[unit]):
             weights[rows] /= weights[rows].mean()
         share = len(samples[0]) / len(pool)
-        self.rungs = ladder(pool.xy) if sigma is None else one_rung(pool.xy, sigma)
+        least = max(first.places.least_sigma, second.places.least_sigma)
+        self.rungs = ladder(pool.xy, least) if sigma is None else one_rung(pool.xy, sigma)
 
         self.loads = csc_array((weights.astype(np.float32), (self.rungs[0].site, unit)))
         self.mass = self.loads.sum(axis=1)

@@ -1,4 +1,8 @@
-"""The standard error of an estimate, and a pointwise 95% interval."""
+"""The standard error of an estimate, and a pointwise 95% interval.
+
+The interval allows for the smoothing's bias too. Where a wide and a narrow smoothing disagree
+beyond their noise, the wide one is biased, and the interval reaches out to the narrow one's.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,6 +17,20 @@ from spintens.progress import track
 
 _PARTS = ("standard_error", "lower", "upper")
 _MOST_REFITS = 20
+_Z = 1.959964
+
+# The constants were set by simulation. Factors on the smoothing:
+_WIDER, _NARROWER = 2.0, (0.7, 0.4, 0.18)
+_NARROWER_IF_ALLOWED_FOR = (0.6,)
+_CLUMPS = 1.5  # times the noise, at most
+_DISAGREEMENT = 2.0  # in standard errors; at one more, the narrower smoothing counts in full
+
+
+@dataclass(frozen=True)
+class _Rung:
+    factor: float
+    value: Field
+    error: Field  # for independent events
 
 
 @dataclass(frozen=True)
@@ -24,6 +42,9 @@ class Uncertainty(Derived):
     error: Field
     quantile: float
     source: str  # "replicates" or "poisson"
+    rungs: list[_Rung]  # the estimate's own smoothing, then ever less
+    wider: Field | None
+    next_event: Field
 
     def by_name(self, xy: Floats) -> dict[str, Floats]:
         return dict(zip(_PARTS, self._parts(lambda field: field.at(xy)), strict=True))
@@ -32,29 +53,93 @@ class Uncertainty(Derived):
         return (np.stack if self.intensity.axis is None else np.concatenate)(self._parts(sample))
 
     def _parts(self, sample: Sampler) -> list[Floats]:
-        """Like a count, an estimate is nearly normal as a cube root."""
-        value, error = sample(self.intensity), sample(self.error)
-        # Beyond 1, the ratio is rounding noise or a Laplace approximation that has broken down.
-        relative = np.divide(error, value, out=np.ones(value.shape), where=value > error)
-        margin = self.quantile * relative / 3
-        upper = np.maximum(value * _cube(1 + margin), value + self.quantile * error)
-        return [error, value * _cube(np.maximum(1 - margin, 0)), upper]
+        own, *narrower = self.rungs
+        value, noise, one = sample(own.value), sample(own.error), sample(self.next_event)
+        error = noise if self.error is own.error else sample(self.error)
+        clustering = np.maximum((self.quantile * error / _Z) ** 2 - noise**2, 0)
+        estimate = value if self.intensity is own.value else sample(self.intensity)
+        lower, upper = _limits(estimate, noise**2 + clustering, one)
+        if self.wider is not None:
+            lower, upper = _with_wider(estimate, lower, upper, sample(self.wider))
+
+        # How far the next rung counts, below and above. A kernel's first one always does.
+        counts = np.full((2, *value.shape), float(self.wider is not None))
+        for before, rung in zip(self.rungs, narrower, strict=False):
+            finer, finer_noise = sample(rung.value), sample(rung.error)
+            z = _disagreement(finer - value, noise, rung.factor / before.factor)
+            disagrees = np.clip(np.array([-z, z]) - _DISAGREEMENT, 0, 1)
+            counts = np.maximum(counts, disagrees) if before is own else counts
+            low, high = _limits(finer, finer_noise**2 + clustering, one)
+            lower -= counts[0] * np.maximum(lower - low, 0)
+            upper += counts[1] * np.maximum(high - upper, 0)
+            value, noise, counts = finer, finer_noise, counts * disagrees
+        return [error, np.maximum(lower, 0), upper]
+
+
+def _limits(value: Floats, variance: Floats, one: Floats) -> tuple[Floats, Floats]:
+    """Like a count, an estimate is nearly normal as a cube root, and its upper limit is that of
+    `one` event more."""
+    shortfall = _Z * np.sqrt(variance) / 3
+    share = np.divide(shortfall, value, out=np.ones(value.shape), where=value > shortfall)
+    lower = value * _cube(1 - share)
+    value, margin = value + one, _Z * np.sqrt(variance + one**2)
+    # Beyond 1, the relative error is that of a Laplace approximation that has broken down.
+    upper = value * _cube(1 + np.minimum(margin / value, _Z) / 3)
+    return lower, np.maximum(upper, value + margin)
+
+
+def _with_wider(value: Floats, lower: Floats, upper: Floats, wide: Floats) -> tuple[Floats, Floats]:
+    """What more smoothing takes off a peak, this much may have taken off already. Or else the
+    peak is a chance clump of events, and the wider value is nearer the truth."""
+    rise = value - wide
+    wide = np.clip(wide, value - _CLUMPS * (value - lower), value + _CLUMPS * (upper - value))
+    return np.minimum(lower + rise.clip(max=0), wide), np.maximum(upper + rise.clip(min=0), wide)
 
 
 def _cube(values: Floats) -> Floats:
     return values * values * values  # many times faster than a power
 
 
+def _disagreement(difference: Floats, noise: Floats, ratio: float) -> Floats:
+    """In standard errors, between a Gaussian with that noise and one so many times as wide."""
+    deviation = noise * np.sqrt(1 / ratio**2 + 1 - 4 / (1 + ratio**2))
+    return np.divide(difference, deviation, out=np.zeros(noise.shape), where=deviation > 0)
+
+
+class _NextEvent(Field):
+    """What one more event would add: spread over a kernel, or over the empty land around it."""
+
+    def __init__(self, intensity: Intensity, pattern: Pattern) -> None:
+        self.places, self.scale = pattern.pooled, intensity.scale
+        weights = self.places.capped().weights
+        steps = 1 if pattern.axis is None else len(pattern.axis.labels)
+        self.weight = weights @ weights / weights.sum() / pattern.replicates / steps
+
+    def at(self, xy: Floats) -> Floats:
+        squares = 8 * self.scale**2 + self.places.tree.query(xy, workers=-1)[0] ** 2
+        return self.weight / (2 * np.sqrt(squares) if xy.shape[1] == 1 else np.pi * squares)
+
+
 def uncertainty(
     intensity: Intensity, pattern: Pattern, refit: Callable[[Pattern], Intensity]
 ) -> Uncertainty:
     """`refit` applies the estimator and smoothing that gave `intensity` to some of the rows."""
-    from scipy.special import ndtri, stdtrit
-
+    observations = pattern.observations
+    own = intensity if observations is pattern else refit(observations)
+    is_allowed_for = own.error_allows_for_bias
+    rungs = [_Rung(1, own, own.standard_error())]
+    for factor in _NARROWER_IF_ALLOWED_FOR if is_allowed_for else _NARROWER:
+        finer = own.resmoothed(factor)
+        rungs.append(_Rung(factor, finer, finer.standard_error()))
+    bias = rungs, None if is_allowed_for else own.resmoothed(_WIDER), _NextEvent(own, observations)
     if pattern.replicate is None or pattern.replicates == 1:
-        return Uncertainty(intensity, intensity.standard_error(), float(ndtri(0.975)), "poisson")
-    error = _Jackknife(intensity, pattern, refit)
-    return Uncertainty(intensity, error, float(stdtrit(len(error.refits) - 1, 0.975)), "replicates")
+        return Uncertainty(intensity, rungs[0].error, _Z, "poisson", *bias)
+
+    from scipy.special import stdtrit
+
+    error = _Jackknife(own, observations, refit)
+    quantile = float(stdtrit(len(error.refits) - 1, 0.975))
+    return Uncertainty(intensity, error, quantile, "replicates", *bias)
 
 
 class _Jackknife(Derived):

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+from spintens.analysis.spreads import unlike_spreads
+from spintens.analysis.totals import Totals
 from spintens.api.report import Report, plain, report
 from spintens.errors import DataError, UsageError
 from spintens.geometry.intensity import Intensity
@@ -21,9 +23,16 @@ WHOLE = ""  # the label of the one group that there is without `by`
 class Choice:
     """An estimator with its smoothing settled, ready for any pattern in the same window."""
 
-    fit: Callable[[Pattern], Intensity]
+    shape: Callable[[Pattern], Intensity]  # the estimate, before its steps get their totals
     keys: Report  # what the report says of it
     notes: Sequence[str] = ()
+    is_chosen: bool = False  # the smoothing on the ground comes from the data
+    totals: Totals | None = None
+
+    def fit(self, pattern: Pattern) -> Intensity:
+        if self.totals is None:
+            return self.shape(pattern)
+        return self.totals.applied(self.shape(pattern), pattern, self.totals.tally(pattern))
 
 
 # Settles one smoothing for some patterns. The label is given where they are one group of several.
@@ -44,6 +53,13 @@ class Choices:
         } or {WHOLE: events.pattern}
         self.failures: dict[str, str] = {}
         self.common = None if separately else choose(list(self.patterns.values()), None)
+        self.notes: list[str] = []
+        if self.common and self.common.is_chosen and (unlike := unlike_spreads(self.patterns)):
+            self.common = None
+            self.notes.append(
+                f"The events of {unlike[0]!r} lie far closer together than those of {unlike[1]!r}, "
+                "and no one smoothing suits both. So each group has its own, as with --separately."
+            )
         if self.common is None:
             jobs = {label: partial(choose, [one], label) for label, one in self.patterns.items()}
             self.choices = self._run(jobs, "Choosing each group's smoothing")
@@ -72,6 +88,7 @@ class Choices:
         self, keys_of: Callable[[str], Report], notes: Iterable[str] = (), **shared: Any
     ) -> Report:
         """`keys_of` a group go in its own report; `shared` keys in the whole report."""
+        notes = [*self.notes, *notes]
         if self.common is not None:
             shared, notes = self.common.keys | shared, [*self.common.notes, *notes]
         else:  # the names of the method are still common
@@ -90,7 +107,8 @@ class Choices:
         pattern = self.patterns[label]
         rows = len(pattern)
         # The curves of a common choice stand once, in the whole report.
-        group = {k: v for k, v in whole.items() if k not in ("selections", "total", "notes")}
+        whole_only = ("selections", "total", "step_totals", "places", "notes")
+        group = {key: value for key, value in whole.items() if key not in whole_only}
         group["points"] = {"read": rows, "used": rows, "outside": 0, "missing": 0}
         group["points"]["distinct"] = pattern.distinct
         if label in self.failures:

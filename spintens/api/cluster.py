@@ -43,7 +43,7 @@ class Clusters:
         inputs: Iterable[object],
     ) -> None:
         self.events, self.choice, self.measure, self.inputs = events, choice, measure, inputs
-        self.intensity = choice.fit(events.pattern)
+        self.intensity = choice.fit(events.pattern.observations)
         self.found = analysis.cluster(self.intensity, events.pattern, count)
         region = events.pattern.region
         assert isinstance(region, PlaneWindow | SphereWindow)
@@ -53,7 +53,7 @@ class Clusters:
     @cached_property
     def report(self) -> Report:
         notes = [*self.choice.notes, *[HULL_NOTE] * (self.events.pattern.window is None)]
-        notes += _notes(self.found)
+        notes += _notes(self.found, in_cells=self.events.pattern.places.kind == "lattice")
         clusters = [
             dict(zip(self._columns, row, strict=True))
             for row in zip(*self._columns.values(), strict=True)
@@ -127,7 +127,7 @@ class Clusters:
             return write_report(outputs, output, self.report)
 
 
-def _notes(found: analysis.Clustering) -> Iterator[str]:
+def _notes(found: analysis.Clustering, in_cells: bool) -> Iterator[str]:
     if not len(found.peak):
         yield (
             "No mode stands out from chance, so there are no clusters, and every point's cluster "
@@ -138,7 +138,7 @@ def _notes(found: analysis.Clustering) -> Iterator[str]:
             f"{unclaimed:,} of the points lie on parts of the window, such as islands, that "
             "have no cluster of their own. Their cluster is 0."
         )
-    if len(ids := 1 + np.flatnonzero(found.peak_share > 0.5)):
+    if not in_cells and len(ids := 1 + np.flatnonzero(found.peak_share > 0.5)):
         named = ", ".join(map(str, ids[:_MOST_NAMED]))
         if len(ids) > _MOST_NAMED:
             named += f" and {len(ids) - _MOST_NAMED:,} more"

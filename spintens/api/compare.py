@@ -53,11 +53,12 @@ class Comparison:
 
     @cached_property
     def intensities(self) -> list[Intensity]:
-        return [self.choice.fit(pattern) for pattern in self.samples.patterns]
+        return [self.choice.fit(pattern.observations) for pattern in self.samples.patterns]
 
     @cached_property
     def log_ratio(self) -> LogRatio:
-        densities = list(map(estimated, self.intensities, self.samples.patterns))
+        observations = [pattern.observations for pattern in self.samples.patterns]
+        densities = list(map(estimated, self.intensities, observations))
         if self.reference is not None:
             densities.append(self.reference.density(self.choice.fit, self.intensities[0]))
         return LogRatio(*densities)
@@ -140,10 +141,11 @@ def compare(
     choose = chooser(pooled, estimator, "fixed", seed, **smoothing)
     reference, notes = _reference(samples, against)
     choice = choose([pooled.pattern], None)
-    other = samples.patterns[1] if reference is None else reference.sample(pooled.pattern, seed)
+    tested = [pattern.for_tests for pattern in samples.patterns]
+    one, other = tested if reference is None else (tested[0], reference.sample(tested[0], seed))
     is_given = any(smoothing.get(name) is not None for name in _FIXING_THE_SCALE)
     sigma = _sigma(choice.keys) if is_given else None
-    test = PermutationTest(samples.patterns[0], other, permutations, seed, sigma)
+    test = PermutationTest(one, other, permutations, seed, sigma)
     if test.contrast.least_p > 0.01:
         units = "locations" if other.replicate is None else "replicates"
         notes.append(f"With so few {units}, p cannot fall below about {test.contrast.least_p:.2g}.")
@@ -151,8 +153,8 @@ def compare(
     x, y = pooled.frame.from_working(test.place[None])[0]
     keys: Report = {
         "samples": [
-            {"name": name, "points": len(one), "events": one.total, "replicates": one.replicates}
-            for name, one in zip(samples.names, samples.patterns, strict=True)
+            {"name": name, "points": len(own), "events": own.total, "replicates": own.replicates}
+            for name, own in zip(samples.names, samples.patterns, strict=True)
         ],
         **({} if against is None else {"against": str(against)}),
         "test": {

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from spintens.analysis.totals import Totals
 from spintens.api.choice import Choice
 from spintens.api.reading import Length, PathLike
 from spintens.api.refusal import refuse, refuse_without
@@ -81,7 +82,9 @@ class FemChooser:
             refuse("--smoothing" if self.lambda_ is None else "--lambda", others)
         smoother = estimator.choose(patterns, options, window)
         notes = [HULL_NOTE] * (patterns[0].window is None) + _notes(smoother)
-        return Choice(smoother.fit, _keys(smoother, options), notes)
+        totals = None if axis is None else Totals(options.time_smoothing)
+        is_chosen = options.smoothing is None
+        return Choice(smoother.fit, _keys(smoother, options), notes, is_chosen, totals)
 
     def _coefficient(
         self, given: Numbers | PathLike | None, option: str, form: str
@@ -133,6 +136,7 @@ def _keys(smoother: Smoother, options: Options) -> Report:
         keys["smoothing"]["selector"] = options.selector
     if axis is not None:
         keys["time_bandwidth"] = options.time_smoothing or selection.lengths.time * axis.length
+        keys["totals"] = "counts" if options.time_smoothing is None else "smoothed"
         keys["time_smoothing"] = penalty("time", keys["time_bandwidth"], axis.length)
     return keys
 
@@ -151,7 +155,7 @@ _AT_BOUND = {
     ("space", "upper"): "The smoothing is at the top of its range: the events show no pattern "
     "that chance would not explain, and the map is nearly flat.",
     ("space", "lower"): "The smoothing is at the bottom of its range: the events have detail "
-    "that is finer than the mesh.",
+    "that is finer than the mesh, or than their precision.",
     ("time", "upper"): "The smoothing in time is at the top of its range: the map changes its "
     "shape no more than by a steady trend, though its total may vary.",
     ("time", "lower"): "The smoothing in time is at the bottom of its range: the events change "

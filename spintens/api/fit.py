@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from spintens.analysis.layers import Measure, intensity_layers
 from spintens.analysis.raster import Raster
+from spintens.analysis.totals import Totals
 from spintens.analysis.uncertainty import Uncertainty, uncertainty
 from spintens.api import places
 from spintens.api.choice import WHOLE, Choices, Chooser
@@ -61,15 +62,32 @@ class Fit(Choices):
     def report_with(
         self, measure: Measure, keys_of: Callable[[str], Report], notes: Iterable[str] = ()
     ) -> Report:
-        totals = {label: intensity.total for label, intensity in self.intensities.items()}
         pattern = self.events.pattern
         unit = measure.unit(pattern.axis)
         return self._report(
-            lambda label: {"total": totals[label], **keys_of(label)},
+            lambda label: self._totals([label]) | keys_of(label),
             notes,
             unit=unit.removesuffix("2") if pattern.xy.shape[1] == 1 else unit,  # per length
-            total=sum(totals.values()),
+            **self._totals(list(self.intensities)),
         )
+
+    def _totals(self, labels: list[str]) -> Report:
+        """Of some groups together."""
+        intensities, axis = [self.intensities[label] for label in labels], self.events.pattern.axis
+        keys: Report = {"total": sum(intensity.total for intensity in intensities)}
+        if axis is not None:
+            observed = np.sum([self._tally(label)[0] for label in labels], axis=0)
+            observed /= self.events.pattern.replicates
+            fitted = np.sum([intensity.step_totals for intensity in intensities], axis=0)
+            keys["step_totals"] = [
+                {"name": name, "observed": observed[k], "fitted": fitted[k]}
+                | {"complete": k not in axis.partial}
+                for k, name in enumerate(axis.labels)
+            ]
+        return keys
+
+    def _tally(self, label: str) -> Floats:
+        return Totals().tally(self.patterns[label])
 
     @cached_property
     def uncertainties(self) -> dict[str, Uncertainty]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
+from spintens.analysis.totals import Totals
 from spintens.api import saved
 from spintens.api.choice import Choice, Choices
 from spintens.api.reading import Length, PathLike
@@ -76,6 +77,7 @@ class KernelChooser:
     def __call__(self, patterns: Sequence[Pattern], group: str | None = None) -> Choice:
         pattern = patterns[0]
         smoothing = self._given(pattern, group)
+        totals, is_chosen = self._totals(pattern, smoothing), self._lacks_planar(smoothing)
         found: dict[str, Selection] = {}
         notes: list[str] = []
         if self._is_incomplete(smoothing, pattern):
@@ -95,7 +97,18 @@ class KernelChooser:
             },
             **self._keys(smoothing, pattern),
         }
-        return Choice(partial(estimators.fit, method=self.method, smoothing=smoothing), keys, notes)
+        if pattern.axis is not None:
+            keys["totals"] = "counts" if totals and totals.bandwidth is None else "smoothed"
+        shape = partial(estimators.fit, method=self.method, smoothing=smoothing)
+        return Choice(shape, keys, notes, is_chosen, totals)
+
+    def _totals(self, pattern: Pattern, given: Smoothing) -> Totals | None:
+        if pattern.axis is None:
+            return None
+        if given.third is None or (self.saved is not None and self.saved.follows_counts):
+            return Totals()
+        # The other corrections say themselves what happens at the ends of the axis.
+        return Totals(given.third, self.method.kernel) if self.method.edge == "local" else None
 
     def _lengths(self, bandwidth: Any) -> float | tuple[float, float]:
         parts = bandwidth.split(",") if isinstance(bandwidth, str) else bandwidth
@@ -128,8 +141,10 @@ class KernelChooser:
         return given
 
     def _is_incomplete(self, smoothing: Smoothing, pattern: Pattern) -> bool:
-        if pattern.axis is not None and smoothing.third is None:
-            return True
+        lacks_third = pattern.axis is not None and smoothing.third is None
+        return lacks_third or self._lacks_planar(smoothing)
+
+    def _lacks_planar(self, smoothing: Smoothing) -> bool:
         if self.saved is not None:
             return False
         if self.method.estimator != "fixed" and smoothing.pilot is None:

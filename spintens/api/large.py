@@ -12,6 +12,7 @@ from typing import NoReturn, Unpack
 
 import numpy as np
 
+from spintens.analysis.totals import Totals
 from spintens.api.choice import Choice
 from spintens.api.fit import Fit
 from spintens.api.kernel_choice import KernelChooser
@@ -28,6 +29,7 @@ from spintens.io.read.formats.opening import is_path
 from spintens.io.read.inputs import open_inputs
 from spintens.io.read.parts import Part, runs
 from spintens.io.read.placing import Placer
+from spintens.kernel.kernels import Kernel
 
 BATCHES_FROM = 3_000_000  # rows
 _FITTED_AT_ONCE = 1_000_000
@@ -64,12 +66,25 @@ class BatchedFit(Fit):
             return choose([replace(p, share=s) for p, s in zip(patterns, own, strict=True)], group)
 
         super().__init__("estimate", events, choose_on_samples, separately, inputs)
-        for label, of_sample in self.intensities.items():
-            choice = self.choices[label]
+        self._tallies: dict[str, Floats] = {}
+        for label in self.intensities:
             if shares[label] < 1:  # or else the sample is all the events, merged
-                reach = choose.method.kernel.reach() * np.max(choice.keys["bandwidth"])
-                batches = _Batches(events.placer, label, choice.fit, reach)
-                self.intensities[label] = _SumOfBatches(events, batches, of_sample)
+                self.intensities[label] = self._of_all_events(label, choose.method.kernel)
+
+    def _of_all_events(self, label: str, kernel: Kernel) -> Intensity:
+        choice, sample = self.choices[label], self.patterns[label]
+        reach = kernel.reach() * np.max(choice.keys["bandwidth"])
+        batches = _Batches(self.events.placer, label, choice.shape, reach)
+        whole = _SumOfBatches(self.events, batches, choice.shape(sample))
+        if sample.axis is None:
+            return whole
+        count = partial(batches.tally, choice.totals or Totals())
+        tally = _sum_of_lists(self.events.parts.map(count, "Counting the steps"))
+        self._tallies[label] = tally
+        return whole if choice.totals is None else choice.totals.applied(whole, sample, tally)
+
+    def _tally(self, label: str) -> Floats:
+        return self._tallies[label] if label in self._tallies else super()._tally(label)
 
     @property
     def uncertainties(self) -> NoReturn:
@@ -112,14 +127,22 @@ class _Batches:
             is_near &= (column >= start - self.reach) & (column <= end + self.reach)
         return pattern if is_near.all() else pattern.take(np.flatnonzero(is_near))
 
-    def total(self, part: Part) -> float:
-        return sum(estimate.total for estimate in self.estimates(part))
+    def totals(self, part: Part) -> list[Floats]:
+        """For each run of events, the pooled total and then those of the steps."""
+        return [np.append(one.pooled_total, one.step_totals) for one in self.estimates(part)]
+
+    def tally(self, totals: Totals, part: Part) -> list[Floats]:
+        return [totals.tally(pattern) for pattern in part.patterns(self.placer, self.label)]
 
     def values(
         self, ask: Callable[[Field], Floats], box: Floats, finest: float, part: Part
     ) -> Floats | float:
         fields = (one.split(finest)[0] if finest else one for one in self.estimates(part, box))
         return sum(ask(field) for field in fields if field is not None)
+
+
+def _sum_of_lists(lists: Iterable[list[Floats]]) -> Floats:
+    return np.sum([array for arrays in lists for array in arrays], axis=0)
 
 
 def _joined(patterns: list[Pattern]) -> Pattern:
@@ -161,8 +184,20 @@ class _SumOfBatches(Intensity):
         return total
 
     @cached_property
+    def _totals(self) -> Floats:
+        return _sum_of_lists(self.events.parts.map(self.batches.totals, "Counting the events"))
+
+    @property
     def total(self) -> float:
-        return sum(self.events.parts.map(self.batches.total, "Counting the events"))
+        return float(self.step_totals.sum())
+
+    @property
+    def step_totals(self) -> Floats:
+        return self._totals[1:]
+
+    @property
+    def pooled_total(self) -> float:
+        return float(self._totals[0])
 
     @property
     def scale(self) -> float:

@@ -32,6 +32,8 @@ class Reading(TypedDict, total=False):
     src_crs: str | int | CRS
     encoding: str
     weight: Column
+    counts: bool
+    precision: Length
     replicate: Column
     replicates: int
 

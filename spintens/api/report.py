@@ -61,6 +61,11 @@ def _input_keys(events: "Events") -> Report:
             "source": events.window_source,
             "area": None if pattern.window is None else pattern.window.area,
         },
+        "places": {
+            "kind": pattern.places.kind,
+            "precision": pattern.places.precision,
+            "independent": _independent(events),
+        },
         "crs": frame.name,
         "length_unit": frame.length_unit,
         "replicates": pattern.replicates,
@@ -71,11 +76,18 @@ def _input_keys(events: "Events") -> Report:
     return keys
 
 
+def _independent(events: "Events") -> float:
+    pattern = events.pattern
+    if pattern.places.kind == "exact" and events.distinct == len(pattern):  # it spares a sort
+        return float(pattern.weights.sum() ** 2 / np.square(pattern.weights).sum())
+    return pattern.independent / pattern.share
+
+
 def _crowding_notes(events: "Events") -> list[str]:
     """A geocoder puts all that it cannot find at one place, which then looks like a hot spot."""
     pattern = events.pattern
     # A sample overstates the share of a location that it happens to hold.
-    if pattern.share < 1 or events.distinct < _FEW_PLACES:
+    if pattern.share < 1 or events.distinct < _FEW_PLACES or pattern.places.kind == "lattice":
         return []
     least = _IMPLAUSIBLE_SHARE * pattern.weights.sum()
     if (len(pattern) - events.distinct + 1) * pattern.weights.max() < least:

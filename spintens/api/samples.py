@@ -50,7 +50,9 @@ def read_samples(
 
 def _pooled(both: list[Events], names: tuple[str, ...]) -> Events:
     a, b = (events.pattern for events in both)
-    pattern = Pattern(np.vstack([a.xy, b.xy]), np.concatenate([a.weights, b.weights]), a.window)
+    coarser = max(a.places, b.places, key=lambda places: places.precision)
+    xy, weights = np.vstack([a.xy, b.xy]), np.concatenate([a.weights, b.weights])
+    pattern = Pattern(xy, weights, a.window, places=coarser)
     if a.replicate is not None and b.replicate is not None:
         replicate = np.concatenate([a.replicate, a.replicates + b.replicate])
         pattern = replace(pattern, replicate=replicate)

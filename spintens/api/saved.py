@@ -31,6 +31,7 @@ class Saved:
     axis: tuple[str, str] | None  # its kind and unit
     common: Smoothing | None
     groups: dict[str, Smoothing]  # where each had its own
+    follows_counts: bool  # the totals of the steps are not smoothed by the third bandwidth
 
     def method(
         self, frame: Frame, kernel: str | None, estimator: str | None, edge: str | None
@@ -118,7 +119,13 @@ def _parse(report: Report) -> Saved:
         axis=None if axis is None else (axis["kind"], axis["unit"]),
         common=None if groups else _smoothing(report),
         groups={label: _smoothing(group) for label, group in groups.items()},
+        follows_counts=axis is not None and _totals(report) == "counts",
     )
+
+
+def _totals(report: Report) -> str:
+    """A report that does not say had its bandwidths given, if it has no selections."""
+    return report.get("totals", "smoothed" if report.get("selections") == {} else "counts")
 
 
 def _smoothing(report: Report) -> Smoothing:

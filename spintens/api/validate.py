@@ -72,7 +72,7 @@ def score(
         for name in names
         if name != UNIFORM
     }
-    found = analysis.validate(events.pattern, estimators, folds, seed)
+    found = analysis.validate(events.pattern.observations, estimators, folds, seed)
     unit, square_metres = events.frame.area_unit(None)
     best = found.scores[found.best].log_likelihood
     scores = {
@@ -117,5 +117,7 @@ def _command(estimator: str, given: Mapping[str, Any], seed: int) -> str:
         options["estimator"] = estimator
     if seed:
         options["seed"] = str(seed)
-    words += [part for name, value in options.items() for part in (flag(name), value)]
+    for name, value in options.items():
+        is_switch = isinstance(given.get(name), bool)
+        words += [flag(name)] * given[name] if is_switch else [flag(name), value]
     return shlex.join([*words, "-o", "map.tif"])

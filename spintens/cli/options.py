@@ -54,6 +54,13 @@ class Reading(WindowOptions, total=False):
     y_field: Annotated[str, option(INPUT, "FIELD", "A table's column of y or latitude.")]
     encoding: Annotated[str, option(INPUT, "NAME", "A text file's encoding, such as cp1252.")]
     weight: Annotated[str, option(INPUT, "FIELD", "The number of events in each row.")]
+    counts: Annotated[
+        bool, option(INPUT, None, "--weight counts independent events in cells.", "--counts")
+    ]
+    precision: Annotated[
+        str,
+        option(INPUT, "LENGTH", "How exactly places are recorded; 0m is exact. Default: judged."),
+    ]
     replicate: Annotated[
         str, option(INPUT, "FIELD", "Marks independent patterns; results are per replicate.")
     ]
@@ -64,7 +71,10 @@ class Reading(WindowOptions, total=False):
 
 class TimedReading(Reading, total=False):
     by: Annotated[str, option(INPUT, "FIELD", "One result for each value of the field.")]
-    time: Annotated[str, option(AXIS, "FIELD", "Dates, times or numbers: one band per step.")]
+    time: Annotated[
+        str,
+        option(AXIS, "FIELD", "Dates, times or numbers, also as year,month: a band per step."),
+    ]
     step: Annotated[str, option(AXIS, "STEP", "day, week, month, year or a number.")]
     period: Annotated[
         str, option(AXIS, "START,END", "When events could be observed. Default: the data's steps.")

@@ -48,16 +48,15 @@ class Smoother:
         self.window, self.model, self.selection = stage.window, stage.model, stage.selection
         self.edge_length = stage.edge_length  # where the events are
         self.is_limited = is_limited  # the budget kept the mesh coarser than it should be
-        self._own_rhythm = stage.own_rhythm
-        self._fits = dict(zip(patterns, stage.fits, strict=True))
+        self._fits = dict(zip((one.observations for one in patterns), stage.fits, strict=True))
 
     @one_thread()
     def fit(self, pattern: Pattern) -> FemIntensity:
-        if pattern in self._fits:
-            return self._fits[pattern]
+        if pattern.observations in self._fits:
+            return self._fits[pattern.observations]
         lengths, start = self.selection.lengths, next(iter(self._fits.values())).coefficients
         criterion = MarginalLikelihood(self.model, Sample(pattern), start, 0)
-        return FemIntensity(criterion, lengths, self.window, own_rhythm=self._own_rhythm)
+        return FemIntensity.solved(criterion, lengths, self.window)
 
 
 def fit(pattern: Pattern, options: Options | None = None) -> FemIntensity:
@@ -101,6 +100,8 @@ class _Ladder:
             self.mesher = Mesher(window, np.vstack([sample.rows.xy for sample in self.samples]))
         if self.target is None and options.mesh_size is not None:
             self.target = self.mesher.even(options.mesh_size)
+        if self.target is not None:  # now, and not after the meshes that lead to it
+            self._check_size(self.target, Timeline.resolving(self.axis, self.given.get("time", 1)))
 
     def _check(self) -> None:
         if self.options.selector not in CRITERIA:
@@ -114,6 +115,13 @@ class _Ladder:
             raise DataError(
                 "Choosing the smoothing takes events at two places or more, and these are all at "
                 "one. Give --smoothing."
+            )
+
+    def _check_size(self, mesh: Mesh, timeline: Timeline) -> None:
+        if len(mesh) * self._depth(timeline) > MAX_UNKNOWNS:
+            raise UsageError(
+                f"{len(mesh):,} nodes by {self._depth(timeline):.0f} splines in time pass the "
+                f"limit of {MAX_UNKNOWNS:,} unknowns. Use a coarser mesh or a longer --step."
             )
 
     def climb(self) -> Stage:
@@ -175,7 +183,10 @@ class _Ladder:
         return [] if is_enough or stage.is_settled else self.free
 
     def _timeline(self, stage: Stage) -> Timeline:
-        return Timeline.resolving(self.axis, stage.selection.lengths.time)
+        timeline = Timeline.resolving(self.axis, stage.selection.lengths.time)
+        if self.target is not None:
+            self._check_size(self.target, timeline)
+        return timeline
 
     def _depth(self, timeline: Timeline) -> float:
         return max(len(timeline), len(self.axis.labels if self.axis else ()) / _STEPS_PER_SPLINE)
@@ -192,11 +203,7 @@ class _Ladder:
         is_last: bool = False,
         scan: bool = False,
     ) -> Stage:
-        if len(mesh) * self._depth(timeline) > MAX_UNKNOWNS:
-            raise UsageError(
-                f"{len(mesh):,} nodes by {self._depth(timeline):.0f} splines in time pass the "
-                f"limit of {MAX_UNKNOWNS:,} unknowns. Use a coarser mesh or a longer --step."
-            )
+        self._check_size(mesh, timeline)
         options = self.options
         model = Model(mesh, timeline, options.operator, self.window.area)
         starts: Sequence[Floats | None] = [None] * len(self.samples)

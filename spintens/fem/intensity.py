@@ -11,7 +11,7 @@ from spintens.fem.criteria import Criterion
 from spintens.fem.masses import point_masses
 from spintens.fem.mesh import Mesh
 from spintens.fem.model import Lengths
-from spintens.fem.problem import State
+from spintens.fem.problem import Problem, State
 from spintens.fem.runs import runs_of
 from spintens.fem.solver.threads import one_thread
 from spintens.geometry.arrays import Floats, extent
@@ -47,21 +47,21 @@ class FemIntensity(MeshField, Intensity):
     """With a time axis, arrays over the nodes have a leading dimension for its steps."""
 
     window: Window
+    error_allows_for_bias = True
 
     def __init__(
-        self,
-        criterion: Criterion,
-        lengths: Lengths,
-        window: Window,
-        *,
-        own_rhythm: bool,
-        rough: bool = False,
+        self, problem: Problem, coefficients: Floats, lengths: Lengths, window: Window, total: float
     ) -> None:
-        """With `own_rhythm`, the steps' totals are smoothed apart from the map: see `rhythm`."""
-        self.problem, self.coefficients = criterion.estimate(lengths, rough)
-        self.lengths, self.window, self._total = lengths, window, criterion.sample.rows.total
-        self.mesh, self.axis = criterion.model.mesh, criterion.model.timeline.axis
-        self._rhythm = criterion.sample.rhythm if own_rhythm else None
+        self.problem, self.coefficients = problem, coefficients
+        self.lengths, self.window, self._total = lengths, window, total
+        self.mesh, self.axis = problem.model.mesh, problem.model.timeline.axis
+
+    @classmethod
+    def solved(
+        cls, criterion: Criterion, lengths: Lengths, window: Window, rough: bool = False
+    ) -> "FemIntensity":
+        problem, g = criterion.estimate(lengths, rough)
+        return cls(problem, g, lengths, window, criterion.sample.rows.total)
 
     @cached_property
     @one_thread()
@@ -70,16 +70,12 @@ class FemIntensity(MeshField, Intensity):
         if self.axis is None:
             g = blunted(self.mesh, self.coefficients[0])
             return g - log_integrals(self.mesh, g[None])
-        maps, shares = [], []
+        maps = []
         for modes, weights in self.problem.model.timeline.steps():
             moments = np.array([blunted(self.mesh, g) for g in modes @ self.coefficients])
             moments += np.log(weights)[:, None]
-            step = logsumexp(moments, axis=0)
-            maps.append(step - log_integrals(self.mesh, step[None]))
-            if self._rhythm is None:
-                shares.append(logsumexp(log_integrals(self.mesh, moments)))
-        share = np.subtract(shares, logsumexp(shares)) if self._rhythm is None else self._rhythm[0]
-        return np.array(maps) + share[:, None]
+            maps.append(logsumexp(moments, axis=0))
+        return np.array(maps) - logsumexp(log_integrals(self.mesh, np.array(maps)))
 
     @cached_property
     def _g(self) -> Floats:  # type: ignore[override]
@@ -91,6 +87,10 @@ class FemIntensity(MeshField, Intensity):
     @property
     def total(self) -> float:
         return self._total
+
+    @cached_property
+    def step_totals(self) -> Floats:
+        return np.exp(log_integrals(self.mesh, np.atleast_2d(self._g)))
 
     @cached_property
     def widths(self) -> Floats:
@@ -110,6 +110,12 @@ class FemIntensity(MeshField, Intensity):
         return extent(self.mesh.nodes)
 
     @one_thread()
+    def resmoothed(self, factor: float) -> "FemIntensity":
+        lengths = Lengths(*(length * factor for length in self.lengths))
+        state, _ = self.problem.solve(lengths, (self.coefficients,), tolerance=1e-6)
+        return FemIntensity(self.problem, state.g, lengths, self.window, self.total)
+
+    @one_thread()
     def standard_error(self) -> Field:
         """The intensity times the standard deviation of g, in the Laplace approximation."""
         problem, g, timeline = self.problem, self.coefficients, self.problem.model.timeline
@@ -121,8 +127,6 @@ class FemIntensity(MeshField, Intensity):
             of_step = logsumexp(self.log_density, axis=1, b=self.mesh.masses, keepdims=True)
             shortfall = logsumexp(self.log_density, axis=0) + of_step - self.log_density
             variance *= np.exp(np.minimum(shortfall, 40) / 4)
-        if self._rhythm is not None:
-            variance += np.maximum(self._rhythm[1], 0)[:, None]
         return MeshField(self.mesh, self._g, self._shaped(np.sqrt(variance)))
 
     def split(self, finest: float) -> tuple[Field | None, Iterator[tuple[Floats, Floats]]]:

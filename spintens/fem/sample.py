@@ -1,12 +1,9 @@
 """What the choice of smoothing knows of a pattern, whatever the mesh."""
 
-from functools import cached_property
-
 import numpy as np
 
 from spintens.errors import DataError
-from spintens.fem.rhythm import rhythm
-from spintens.geometry.arrays import Floats, Ints
+from spintens.geometry.arrays import Ints
 from spintens.geometry.pattern import Pattern
 
 _FOLDS = 5
@@ -17,14 +14,10 @@ class Sample:
     """A pattern, with the weights and the size that the choice of smoothing takes it to have."""
 
     def __init__(self, pattern: Pattern) -> None:
-        self.rows = pattern.merged
+        self.rows = pattern.observations.merged
         self.capped = self.rows.capped().weights
         held = np.bincount(self.rows.location, self.capped / self.capped.sum())
         self.count = 1 / float(held @ held)  # so that a repeated address is not more evidence
-
-    @cached_property
-    def rhythm(self) -> tuple[Floats, Floats]:
-        return rhythm(self.rows, self.capped, self.count)
 
     def least_length(self, area: float) -> float:
         """Below this each event is a spike of its own, where the Laplace approximation fails.

@@ -18,6 +18,7 @@ MANY_GROUPS = 8
 _ROUNDS = 4
 _STEP = 0.15  # between the logarithms of the lengths tried
 _LEAST_SHARE = 1e-4  # of the window's side, for a smoothing length
+_WIDTH_PER_SIGMA = 0.6  # of rounded places' least σ: they are spread over their cells already
 _MOST_SPIKES = 50  # fewer events than this may have narrower spikes, in proportion
 _UNKNOWNS_KEPT = 300_000  # in the factorisations that wait for their group's next turn
 
@@ -52,6 +53,7 @@ class Stage:
         self.model = model = criteria[0].model
         self._events = np.mean([criterion.path.problem.events for criterion in criteria], axis=0)
         self.edge_length = self.at_events(model.mesh.spacing, 0.5)
+        self._least_sigma = criteria[0].sample.rows.places.least_sigma
         self._stretch = self.at_events(model.operator.stretch, 0.5)
         self.selection: Selection = (
             before.selection if before else Selection(Lengths(window.diameter, 0.25))
@@ -64,12 +66,8 @@ class Stage:
         self.searched = chosen if len(heard) == len(criteria) else []
         self._search(heard, scan)
         self.is_settled: bool = not scan and before is not None and self._agrees_with(before)
-        self.own_rhythm = "time" not in given
         lengths, rough = self.selection.lengths, not is_last
-        self.fits = [
-            FemIntensity(each, lengths, window, own_rhythm=self.own_rhythm, rough=rough)
-            for each in criteria
-        ]
+        self.fits = [FemIntensity.solved(each, lengths, window, rough=rough) for each in criteria]
 
     def at_events(self, values: Floats, share: float) -> float:
         """A quantile of values at the nodes, over the events."""
@@ -87,9 +85,8 @@ class Stage:
             return self.model.timeline.shortest, 1.0
         # Below this, features at the events would be under a sixth of an edge wide.
         crowding = self.at_events(self._events / self.model.mesh.masses, 0.5) * self.window.area
-        low = max(
-            self.edge_length / 6 * crowding**0.25, least, _LEAST_SHARE * self.window.area**0.5
-        )
+        narrowest = max(self.edge_length / 6, _WIDTH_PER_SIGMA * self._least_sigma)
+        low = max(narrowest * crowding**0.25, least, _LEAST_SHARE * self.window.area**0.5)
         high = self.window.diameter
         return min(low, high / 2) / self._stretch, high / self._stretch
 

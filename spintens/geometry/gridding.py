@@ -24,6 +24,7 @@ MOST_ACROSS = 1_000_000
 
 _DEGREE = RADIUS * math.pi / 180
 _LEGIBLE_CELLS, _LEGIBLE_PIXELS = 400**2, 1 << 21
+_SPECK = 50  # the ratio of two groups' scales
 _DEFAULT_MOST_CELLS, _DEFAULT_MOST_PIXELS = 1 << 24, 1 << 26
 
 
@@ -92,8 +93,8 @@ def choose_grid(
     bounds = _bounds(window, frame, crs)
     if cell is None:
         probe = _covering(bounds, math.sqrt(_area(bounds)) / 100, crs, frame)
-        scale = min(intensity.scale for intensity in intensities)
-        cell = _default_cell(bounds, probe, scale, window.area, bands)
+        scales = [intensity.scale for intensity in intensities]
+        cell = _default_cell(bounds, probe, scales, window.area, bands)
     return _covering(bounds, cell, crs, frame)
 
 
@@ -128,8 +129,10 @@ def _spelling(crs: CRS | None) -> tuple[str, float]:
     return name, metres / unit_metres(crs)
 
 
-def _default_cell(bounds: Floats, probe: Grid, scale: float, area: float, bands: int) -> float:
-    per_metre = probe.cell / probe.ground_cell
+def _default_cell(
+    bounds: Floats, probe: Grid, scales: Sequence[float], area: float, bands: int
+) -> float:
+    per_metre, scale = probe.cell / probe.ground_cell, min(scales)
     cells = min(_LEGIBLE_CELLS, _LEGIBLE_PIXELS / bands)
     legible = min(math.sqrt(_area(bounds) / cells), 4 * per_metre * math.sqrt(area / cells))
     wanted = units.round_down(min(legible, per_metre * scale / 3))
@@ -137,7 +140,9 @@ def _default_cell(bounds: Floats, probe: Grid, scale: float, area: float, bands:
     most = min(_DEFAULT_MOST_CELLS, _DEFAULT_MOST_PIXELS / bands) / (1 if probe.is_lattice else 4)
     finest = _finest_fitting(bounds, most)
     if finest > per_metre * scale:
-        finest = _finest_fitting(bounds, most / 4)
+        # The cells are too coarse anyway, unless a tight group is only a speck among wide ones.
+        ample = min(2 * most, _DEFAULT_MOST_PIXELS / bands)
+        finest = _finest_fitting(bounds, ample if max(scales) > _SPECK * scale else most / 4)
     return max(wanted, finest)
 
 

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
+import numpy as np
+
 from spintens.geometry.arrays import Floats, lattice_points
 from spintens.geometry.axis import Axis
 from spintens.geometry.window import Window
@@ -26,11 +28,22 @@ class Intensity(Field):
 
     window: Window | None
     axis: Axis | None = None
+    error_allows_for_bias = False  # as a posterior's standard deviation does
 
     @property
     @abstractmethod
     def total(self) -> float:
         """Expected events in the window, per replicate."""
+
+    @property
+    def step_totals(self) -> Floats:
+        """The parts of `total` in the steps of a third axis."""
+        return np.array([self.total])
+
+    @property
+    def pooled_total(self) -> float:
+        """`total`, with whatever is lost over the ends of a third axis."""
+        return self.total
 
     @property
     @abstractmethod
@@ -45,6 +58,10 @@ class Intensity(Field):
     @abstractmethod
     def standard_error(self) -> Field:
         """Under the assumption that locations are a Poisson process."""
+
+    def resmoothed(self, factor: float) -> "Intensity":
+        """The same estimate with so many times the smoothing. The two differ by their biases."""
+        return self
 
     def split(self, finest: float) -> tuple[Field | None, Iterator[tuple[Floats, Floats]]]:
         """The part that samples `finest` apart resolve, and the rest as batches of point masses.

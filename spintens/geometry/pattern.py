@@ -1,6 +1,6 @@
 """Weighted events in a window, with all questions of format and CRS settled."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +8,12 @@ import numpy as np
 import shapely
 
 from spintens.errors import DataError
-from spintens.geometry.arrays import Bools, Floats, Ints, ranks, sum_by
+from spintens.geometry.arrays import Bools, Floats, Ints, expand, ranks, sum_by
 from spintens.geometry.axis import Axis
+from spintens.geometry.places import cells
+from spintens.geometry.places.clumps import clump_centres
+from spintens.geometry.places.kinds import Places
+from spintens.geometry.places.lattice import squares
 from spintens.geometry.window import LineWindow, PlaneWindow, Window
 
 _SPACING_SAMPLE = 5_000
@@ -20,7 +24,7 @@ class Pattern:
     """One row for each record.
 
     Estimates are sums over rows, so coincident rows are merged only where it matters, in the
-    choice of smoothing: see `merged` and `pooled`.
+    choice of smoothing: see `merged` and `pooled`. Whatever weighs evidence takes `observations`.
     """
 
     xy: Floats  # metres: (n, 2) in the plane, (n, 3) on the sphere or a surface, (n, 1) on a line
@@ -31,6 +35,8 @@ class Pattern:
     z: Floats | None = None  # each row's place along `axis`
     axis: Axis | None = None
     share: float = 1.0  # of a larger pattern's locations, where this is a random sample of them
+    places: Places = field(default_factory=Places)
+    recorded: Floats | None = None  # `xy`, before cells on the boundary were moved into the window
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -56,6 +62,7 @@ class Pattern:
             weights=self.weights[rows],
             replicate=None if self.replicate is None else self.replicate[rows],
             z=None if self.z is None else self.z[rows],
+            recorded=None if self.recorded is None else self.recorded[rows],
         )
 
     @cached_property
@@ -69,9 +76,51 @@ class Pattern:
         """One row for each location, in lexical order, as one replicate with no third axis."""
         if self.z is None and self.replicates == 1 and self.replicate is None:
             return self.merged
-        planar = Pattern(self.xy, self.weights, self.window, share=self.share)
+        planar = replace(self, replicate=None, replicates=1, z=None, axis=None)
         planar.__dict__["location"] = self.location
         return planar.merged
+
+    @property
+    def observations(self) -> "Pattern":
+        """The same events, placed so that each location is one independent observation."""
+        return self if self.places.kind == "exact" else self._observations
+
+    @property
+    def for_tests(self) -> "Pattern":
+        """The observations, but for cells whose weights are no counts. Of those only the variance
+        is known, which says little of how far one may stand out by chance: each stays whole."""
+        places = self.places
+        is_measured = places.kind == "lattice" and places.weighted and not places.counts
+        return self if is_measured else self.observations
+
+    @cached_property
+    def _observations(self) -> "Pattern":
+        settled = Places(least_sigma=self.places.least_sigma)
+        if self.places.kind == "addresses":
+            xy = clump_centres(self.pooled.xy, self.places.precision)[self.location]
+            return replace(self, xy=xy, places=settled)
+        return replace(self._spread_in_cells(), places=settled, recorded=None)
+
+    def _spread_in_cells(self) -> "Pattern":
+        places, held, rows = self.places, self.pooled, self.merged
+        centres = held.xy if held.recorded is None else held.recorded
+        if places.lattice is not None:
+            sides = places.lattice.sides(centres)
+        else:
+            nearest = held.tree.query(held.xy, k=2)[0][:, 1]
+            sides = squares(centres, np.nan_to_num(nearest, posinf=places.precision))
+        each = cells.event_weight(places, centres, sides, held.weights, self.window)
+        counts = cells.events_in(rows.weights, each)
+        events = rows.reweighted(rows.weights / counts).take(expand(counts)[0])
+        in_cells = sum_by(rows.location, counts.astype(float)).astype(np.intp)
+        xy = cells.spread(centres, sides, in_cells, self.window)
+        return replace(events, xy=np.where(np.isnan(xy), events.xy, xy))
+
+    @property
+    def independent(self) -> float:
+        """How many independent observations of equal weight the events are worth."""
+        held = self.observations.pooled.weights
+        return float(held.sum() ** 2 / (held @ held))
 
     def _summed_by(self, group: Ints) -> "Pattern":
         weights = sum_by(group, self.weights)
@@ -128,7 +177,8 @@ class Pattern:
                 "All the events lie at one place, and that marks out no area. "
                 "Give the study area with --window."
             )
-        margin = float(self.spacings.mean())
+        spacings = (self.observations if self.places.kind == "addresses" else self).spacings
+        margin = max(float(spacings.mean()) if len(spacings) else 0, self.places.precision)
         if self.xy.shape[1] == 1:
             return LineWindow(float(self.xy.min()) - margin, float(self.xy.max()) + margin)
         hull = shapely.linestrings(self.pooled.xy).convex_hull

@@ -58,7 +58,7 @@ def select(
 ) -> Selection:
     """The smoothing that suits the patterns together; what is given of it stays as it is."""
     check_support(patterns[0], method, per_axis or isinstance(bandwidth, tuple))
-    search = _Search(patterns, method, selector, seed)
+    search = _Search([pattern.observations for pattern in patterns], method, selector, seed)
     search.check(per_axis)
     is_plain = "cvl" in (selector, pilot) and method.estimator != "fixed"
     if method.is_local:
@@ -111,6 +111,13 @@ class _Search:
             )
 
     def one_bandwidth(self) -> Optimum:
+        return self._not_below_least(self._optimum())
+
+    def _not_below_least(self, found: Optimum) -> Optimum:
+        least = self.method.kernel.bandwidth(self.patterns[0].places.least_sigma)
+        return replace(found, h=least, at_bound=True) if found.h < least else found
+
+    def _optimum(self) -> Optimum:
         planar = [p if p.axis is None else replace(p, z=None, axis=None) for p in self.patterns]
         kernel = self.method.kernel
         if self.selector == "scott":
@@ -138,7 +145,7 @@ class _Search:
             for pattern in (sample.pattern for sample in samples):
                 at_events = pilot_at_events(pilot_of(pattern, self.method, smoothing))
                 factors.append(widening(at_events, pattern.weights, is_capped=False)[0])
-            found = cvl.least_root(samples, self.method.kernel, factors)
+            found = self._not_below_least(cvl.least_root(samples, self.method.kernel, factors))
         return self.selection(replace(smoothing, bandwidth=given.bandwidth or found.h), found)
 
     def jointly(self, given: Smoothing, per_axis: bool) -> Selection:

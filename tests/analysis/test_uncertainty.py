@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from benchmarks.coverage import coverage
+from benchmarks.coverage import coverage, fitter
 from benchmarks.densities import KNOWN
 from spintens.analysis.simulate import Poisson, simulate
 from spintens.analysis.uncertainty import uncertainty
@@ -38,12 +38,30 @@ def test_many_replicates_are_left_out_in_groups():
     assert found.error.at(PLACES) == pytest.approx(poisson.error.at(PLACES), 0.4)
 
 
-def test_the_interval_is_never_negative_and_nearly_normal_where_events_are_many():
+def test_the_interval_is_never_negative_and_holds_the_normal_one():
     found, axis = spread(EVENTS), np.linspace(0, 10_000, 30)
     value, (_, lower, upper) = FIT(EVENTS).on(axis, axis), found.on(axis, axis)
     assert ((lower >= 0) & (lower <= value) & (value <= upper)).all()
     error, lower, upper = found.at(PLACES)
-    assert upper - lower == pytest.approx(2 * 1.96 * error, rel=0.02)
+    assert (upper - lower > 2 * 1.96 * error).all() and (upper - lower < 4 * 1.96 * error).all()
+
+
+@pytest.mark.parametrize("estimator", ["fixed", "adaptive", "local", "local-adaptive", "fem"])
+def test_the_interval_reaches_a_peak_that_the_smoothing_flattens(estimator):
+    known = KNOWN["multi-scale"]
+    pattern, peak = known.sample(2000, seed=1), np.array([[7000.0, 7000]])
+    refit = fitter(estimator, pattern)
+    _, lower, upper = uncertainty(refit(pattern), pattern, refit).at(peak)
+    assert lower < 2000 * 1e-6 * known.height(7, 7) < upper
+
+
+def test_empty_land_has_an_upper_limit_that_falls_with_the_distance_from_events():
+    pattern = KNOWN["mostly empty"].sample(300, seed=0)
+    narrow = partial(fit, method=Method(), smoothing=Smoothing(100))
+    places = np.array([[2000.0, 5000], [1000, 9500]])
+    _, lower, upper = uncertainty(narrow(pattern), pattern, narrow).at(places)
+    disc = np.pi * pattern.tree.query(places)[0] ** 2
+    assert (lower == 0).all() and (upper * disc > 3).all() and (upper * disc < 5).all()
 
 
 @pytest.mark.parametrize("estimator", ["fixed", "adaptive"])
@@ -61,4 +79,4 @@ def test_the_poisson_error_matches_the_spread_of_repeated_estimates(estimator):
     [("fixed", "Poisson"), ("fem", "Poisson"), ("fixed", "clustered, 10 replicates")],
 )
 def test_the_intervals_cover_most_of_the_map(estimator, pattern):
-    assert coverage(estimator, pattern, runs=2)[0] > 0.85
+    assert coverage(estimator, pattern, runs=2)[0] > 0.92

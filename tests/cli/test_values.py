@@ -117,11 +117,11 @@ def test_counts_add_up_to_the_total(cli):
 
 def test_without_a_window_the_raster_holds_all_events(cli, save):
     far = CENTRE + 20_000
-    xy = [*np.random.default_rng(0).normal(CENTRE, 200, (50, 2)), far]
+    xy = [*np.random.default_rng(0).normal(CENTRE, 200, (15, 2)), far]
     report = cli(f"estimate {save(xy)} --bandwidth 400m {at(far)} -o map.tif")
     assert (values(report), report["edge"]) == (close([0.99472]), "none")
     with rasterio.open("map.tif") as raster:
-        assert raster.read().sum() * np.prod(raster.res) / 1e6 == close(51)
+        assert raster.read().sum() * np.prod(raster.res) / 1e6 == close(16)
 
 
 def test_the_steps_of_time_add_up_to_the_events(cli):

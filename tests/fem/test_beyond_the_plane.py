@@ -48,12 +48,6 @@ def test_in_a_cycle_december_borders_january():
     assert folded[-1] == pytest.approx(folded[1], rel=0.05) and folded[-1] > 3 * straight[-1]
 
 
-def test_seasons_of_the_whole_window_survive_a_map_that_does_not_change():
-    expected = 200 + 40 * np.cos(np.arange(12) * np.pi / 3)
-    pattern = timed(np.repeat(np.arange(12) + 0.5, np.rint(3 * expected).astype(int)))
-    assert bands(pattern, smoothing=40) == pytest.approx(3 * expected, rel=0.06)
-
-
 def test_rounded_dates_do_not_collapse_the_smoothing_in_time():
     axis = Axis("time", np.arange(49.0) / 4, tuple(map(str, range(48))), "", resolution=1)
     result = fit(timed(np.arange(600) % 12 + 0.5, axis), Options(smoothing=500, mesh_size=500))

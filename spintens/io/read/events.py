@@ -11,11 +11,11 @@ import shapely
 
 from spintens.geometry.arrays import Ints
 from spintens.geometry.frame import Frame
+from spintens.geometry.locations import count_distinct
 from spintens.geometry.pattern import Pattern
 from spintens.io.read.features import geodataframe
 from spintens.io.read.formats.layer import listed
 from spintens.io.read.inputs import Input, open_inputs, placers
-from spintens.io.read.locations import count_distinct
 from spintens.io.read.placing import THE_REST, Placed, Placer, Tally
 from spintens.io.read.source import Source
 

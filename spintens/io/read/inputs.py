@@ -25,6 +25,7 @@ from spintens.io.read.coordinates import (
 from spintens.io.read.formats.layer import Layer, Request, listed
 from spintens.io.read.formats.opening import Dataset, is_path, open_layer
 from spintens.io.read.placing import Located, Placer, is_among
+from spintens.io.read.precision import with_places
 from spintens.io.read.records import Decoder, Records, agreeing
 from spintens.io.read.replicates import count_replicates
 from spintens.io.read.setting import settle
@@ -107,7 +108,7 @@ def placers(
             count, remarks = count_replicates(origin.layer, origin.source, field, names)
         notes += remarks + shared
         placer = Placer(setting, own, far, names, count, _groups(origin, rows), notes)
-        each.append((placer, placer.locate(rows)))
+        each.append(with_places(placer, rows, origin.source))
     if usable[0].z is None:
         return each
     inside = [located.records for _, located in each]

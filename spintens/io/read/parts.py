@@ -48,7 +48,7 @@ class Part:
                 self.cache.mkdir(exist_ok=True)
                 for label, pattern in placed.by_group().items():
                     path = self.cache / f"{_group_number(placer, label)}-{number:06}"
-                    _store(path, pattern, weighted=records.weights is not None)
+                    _store(path, pattern, weighted=placed.records.weights is not None)
             yield placed
 
     def patterns(self, placer: Placer, label: str) -> Iterator[Pattern]:

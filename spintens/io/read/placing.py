@@ -8,10 +8,11 @@ from pyproj import CRS
 
 from spintens.errors import DataError
 from spintens.geometry.arrays import Bools, Floats, Ints
+from spintens.geometry.locations import location_hashes
 from spintens.geometry.pattern import Pattern
+from spintens.geometry.places.kinds import Places
 from spintens.io.read.axes import Scale
 from spintens.io.read.coordinates import Coordinates
-from spintens.io.read.locations import location_hashes
 from spintens.io.read.records import Records, agreeing
 from spintens.io.read.setting import Setting, none_inside
 
@@ -57,11 +58,14 @@ class Located:
     records: Records
     xy: Floats  # working coordinates
     tally: Tally  # of the others
+    recorded: Floats | None = None  # `xy`, before cells on the boundary were moved inside
 
     def take(self, kept: Bools) -> "Located":
         if kept.all():
             return self
-        return replace(self, records=self.records.take(kept), xy=self.xy.compress(kept, axis=0))
+        recorded = None if self.recorded is None else self.recorded[kept]
+        records, xy = self.records.take(kept), self.xy.compress(kept, axis=0)
+        return Located(records, xy, self.tally, recorded)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,10 +100,19 @@ class Placer:
     groups: list[str]
     notes: list[str]
     scale: Scale | None = None
+    places: Places = field(default_factory=Places)
+    is_clipped: bool = False  # the events go on beyond the window, so cells on its edge are shared
 
     def locate(self, records: Records) -> Located:
         records = self.coordinates.possible(records)
         xy, inside = self.setting.place(records.xy, self.coordinates.crs)
+        recorded, lattice = None, self.places.lattice
+        if lattice is not None and self.setting.window is not None:
+            share, middle = lattice.overlaps(xy, self.setting.window)
+            recorded, xy, inside = xy, np.where(inside[:, None], xy, middle), inside | (share > 0)
+            if self.is_clipped:
+                weights = share if records.weights is None else share * records.weights
+                records = replace(records, weights=weights)
         is_stray = is_among(records.xy, self.strays)
         outside = {"the window": ~inside & ~is_stray, THE_REST: is_stray}
         named = tuple(
@@ -110,7 +123,7 @@ class Placer:
         )
         counts = Counter({name: int(np.count_nonzero(rows)) for name, rows in outside.items()})
         tally = Tally(outside=+counts, missing=records.missing, strays=named)
-        return Located(records, xy, tally).take(inside & ~is_stray)
+        return Located(records, xy, tally, recorded).take(inside & ~is_stray)
 
     def place(self, located: Located) -> Placed:
         records, tally, z = located.records, located.tally, None
@@ -125,6 +138,7 @@ class Placer:
         records = located.records
         replicate = records.replicate.among(self.replicate_names) if records.replicate else None
         pattern = self.pattern(located.xy, records.weights, replicate, z)
+        pattern = replace(pattern, recorded=located.recorded)
         tally += Tally(used, used - len(records))
         return Placed(pattern, records, self.coordinates.crs, tally)
 
@@ -133,7 +147,8 @@ class Placer:
     ) -> Pattern:
         weights = np.ones(len(xy)) if weights is None else weights
         axis = self.scale.axis if self.scale else None
-        return Pattern(xy, weights, self.setting.window, replicate, self.replicates, z, axis)
+        window = self.setting.window
+        return Pattern(xy, weights, window, replicate, self.replicates, z, axis, places=self.places)
 
     def check(self, tally: Tally, records: Records, name: str) -> None:
         """Explain why, if no event is left."""

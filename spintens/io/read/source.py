@@ -23,6 +23,8 @@ class Source:
     src_crs: Any = None  # "none": plain planar numbers
     encoding: str | None = None
     weight: Column = None
+    counts: bool | None = None
+    precision: str | float | None = None
     replicate: Column = None
     replicates: int | None = None
     by: Column = None
@@ -39,7 +41,8 @@ class Source:
 
     def __post_init__(self) -> None:
         for option, needed in _NEEDS.items():
-            if getattr(self, option) is not None and getattr(self, needed) is None:
+            given = getattr(self, option)
+            if given is not None and given is not False and getattr(self, needed) is None:
                 raise UsageError(f"{flag(option)} has no effect without {flag(needed)}.")
         if self.time is not None and self.z_field is not None and not self.surface:
             raise UsageError("There is one third axis: give --time or --z-field, not both.")
@@ -72,6 +75,7 @@ class Source:
 
 
 _NEEDS = {
+    "counts": "weight",
     "x_field": "y_field",
     "y_field": "x_field",
     **dict.fromkeys(("date_order", "step", "period", "cycle"), "time"),

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spintens.geometry.arrays import Floats, extent, sum_by
+from spintens.geometry.locations import Hashes, location_hashes
 from spintens.geometry.pattern import Pattern
-from spintens.io.read.locations import Hashes, location_hashes
 
 _NO_CEILING = 2**64 - 1
 

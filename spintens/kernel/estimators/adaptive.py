@@ -51,6 +51,9 @@ class AdaptiveCoverage(KernelField):
     h: float
     widest: float
 
+    def resmoothed(self, factor: float) -> "AdaptiveCoverage":
+        return replace(self, h=self.h * factor)
+
     def evaluate(self, targets: Targets) -> Floats:
         pilot = np.maximum(self.pilot.evaluate(targets), self.level / self.widest**2)
         widths = self.h * np.sqrt(self.level / pilot.ravel())

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,9 @@ class KernelField(Field):
 
     @abstractmethod
     def evaluate(self, targets: Targets) -> Floats: ...
+
+    def resmoothed(self, factor: float) -> Self:
+        return self
 
     def at(self, xy: Floats) -> Floats:
         return self.evaluate(Scattered(xy))

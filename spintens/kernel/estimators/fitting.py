@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from spintens.errors import UsageError
 from spintens.geometry.pattern import Pattern
 from spintens.kernel.estimators.adaptive import AdaptiveCoverage, pilot_at_events, widening
@@ -19,9 +21,10 @@ def fit(pattern: Pattern, method: Method, smoothing: Smoothing) -> KernelIntensi
         east, north = smoothing.bandwidth
         inner = fit(stretch(pattern, east / north), method, replace(smoothing, bandwidth=east))
         return Unstretched(inner, pattern, east / north)
+    least = method.kernel.bandwidth(pattern.places.least_sigma, 2 + (pattern.axis is not None))
     if method.is_local:
         places = pattern.pooled.reweighted(pattern.pooled.weights / pattern.replicates)
-        return LocalEstimate(places, method, smoothing, pilot_of(places, method, smoothing))
+        return LocalEstimate(places, method, smoothing, pilot_of(places, method, smoothing), least)
     h = smoothing.bandwidth
     assert h is not None
     aspect = (smoothing.third or 0) / h
@@ -34,6 +37,7 @@ def fit(pattern: Pattern, method: Method, smoothing: Smoothing) -> KernelIntensi
     pilot = pilot_of(pattern, method, smoothing)
     at_events = pilot_at_events(_with_axis(pattern, pilot, aspect))
     factors, level = widening(at_events, pattern.weights, not smoothing.plain_pilot)
+    factors = np.maximum(factors, min(least / h, 1))
     coverage = AdaptiveCoverage(pilot, level, h, float(factors.max()))
     estimate = replace(
         mixture(pattern, method, h), h=h * factors, coverage=coverage, pilot_h=smoothing.pilot

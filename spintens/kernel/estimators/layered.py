@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from spintens.geometry.arrays import Floats, Ints, chunks, gauss_legendre, sum_by
+from spintens.geometry.arrays import Floats, Ints, chunks, gauss_legendre, ranks, sum_by
 from spintens.geometry.axis import Axis
 from spintens.geometry.intensity import Field
 from spintens.geometry.window import Window
@@ -43,6 +43,13 @@ def mass_along(axis: Axis, z: Floats, kernel: Kernel, h: Floats | float) -> Floa
     if axis.cyclic:
         return np.ones(z.shape)
     return kernel.below((axis.end - z) / h, 3) - kernel.below((axis.start - z) / h, 3)
+
+
+def binned(z: Floats, weights: Floats, h: float) -> tuple[Floats, Floats]:
+    """Fewer places along an axis, which a kernel of that bandwidth tells from these by 1e-5."""
+    place = ranks(np.floor(z * (100 / h)))
+    held = sum_by(place, weights)
+    return sum_by(place, weights * z) / held, held
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,8 +164,33 @@ class Layered(KernelIntensity):
     @cached_property
     def total(self) -> float:
         if self.plan.edge == "global":
-            return sum(layer.total for layer in self.layers())
+            return float(self.step_totals.sum())
         return float(self.weights @ self.inside)
+
+    @cached_property
+    def step_totals(self) -> Floats:
+        if self.plan.kernel.gamma is not None or self.plan.edge == "global":
+            return np.array([layer.total for layer in self.layers()])
+        z, weights, depths = self.z, self._in_window, self.depths
+        if not np.ndim(depths):
+            z, weights = binned(z, weights, float(depths))
+        depths = np.broadcast_to(depths, len(z))
+        parts = chunks(len(z), 1 + _FLOATS_AT_ONCE // len(self.steps.labels))
+        return np.sum([self._in_steps(z[k], depths[k]) @ weights[k] for k in parts], axis=0)
+
+    @property
+    def pooled_total(self) -> float:
+        return float(self._in_window.sum()) if self.plan.edge == "none" else self.total
+
+    @property
+    def _in_window(self) -> Floats:
+        """Each kernel's events in the window, were the axis endless."""
+        along = mass_along(self.steps, self.z, self.plan.kernel, self.depths)
+        return self.weights * self.inside / along
+
+    def resmoothed(self, factor: float) -> "Layered":
+        h = self.plan.h * factor ** (2 / 3)  # which leaves a kernel as many events as in a plane
+        return replace(self, plan=replace(self.plan, h=h))
 
     @property
     def scale(self) -> float:
@@ -184,21 +216,22 @@ class Layered(KernelIntensity):
         if self.plan.kernel.gamma is None and self.plan.edge != "global":
             # The steps of a Gaussian differ only in weight, so they share its atoms.
             plan = replace(self.plan, weights=self.weights, edge="none")
+            depths = np.broadcast_to(self.depths, len(self.z))
             for rows, xy, events in plan.narrow_atoms(finest):
                 for part in chunks(len(xy), at_once):
                     owners, owner = np.unique(rows[part], return_inverse=True)
-                    yield xy[part], self._in_steps(owners).take(owner, axis=1) * events[part]
+                    shares = self._in_steps(self.z[owners], depths[owners])
+                    yield xy[part], shares.take(owner, axis=1) * events[part]
             return
         for step, layer in enumerate(self.layers()):
             for _, xy, events in layer.narrow_atoms(finest):
                 for part in chunks(len(xy), at_once):
                     yield xy[part], np.outer(np.arange(steps) == step, events[part])
 
-    def _in_steps(self, rows: Ints) -> Floats:
-        """The share of these kernels in each step: (steps, rows)."""
-        depths = np.broadcast_to(self.depths, len(self.z))[rows]
+    def _in_steps(self, z: Floats, depths: Floats) -> Floats:
+        """The share of some kernels in each step: (steps, kernels)."""
         levels = (self.steps.edges[:, None] + t for t in self._shifts)
-        below = sum(self.plan.kernel.below((level - self.z[rows]) / depths, 3) for level in levels)
+        below = sum(self.plan.kernel.below((level - z) / depths, 3) for level in levels)
         return np.diff(below, axis=0)
 
 

@@ -148,6 +148,9 @@ class LocalEstimate(KernelIntensity):
         mixture = self._member(self._lengths(Scattered(self.pilot.xy))[0])
         return replace(mixture, edge="local") if self.edge == "global" else mixture
 
+    def resmoothed(self, factor: float) -> Mixture:  # type: ignore[override]
+        return self._by_event.resmoothed(factor)
+
     def length_fields(self) -> dict[str, Field]:
         return {"bandwidth": Formula(lambda targets: self._lengths(targets)[1])}
 

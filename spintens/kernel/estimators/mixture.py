@@ -40,6 +40,12 @@ class Mixture(KernelIntensity):
         h = self.h[rows] if isinstance(self.h, np.ndarray) else self.h
         return replace(self, xy=self.xy.take(rows, axis=0), weights=self.weights[rows], h=h)
 
+    def resmoothed(self, factor: float) -> "Mixture":
+        """With global correction: the bias of the others at the boundary does not narrow away."""
+        coverage = self.coverage and self.coverage.resmoothed(factor)
+        edge = "local" if coverage is None and np.ndim(self.h) else "global"
+        return replace(self, h=self.h * factor, edge=edge, coverage=coverage)
+
     @cached_property
     def inside(self) -> Floats:
         """Each kernel's share in the window."""

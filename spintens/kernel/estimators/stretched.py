@@ -22,7 +22,7 @@ class Unstretched(KernelIntensity):
     """An estimate for `stretch(pattern, factor)`, as one for the pattern."""
 
     def __init__(self, inner: KernelIntensity, pattern: Pattern, factor: float) -> None:
-        self.inner, self.factor = inner, factor
+        self.inner, self.pattern, self.factor = inner, pattern, factor
         self.window, self.axis = pattern.window, pattern.axis
 
     def evaluate(self, targets: Targets) -> Floats:
@@ -34,6 +34,17 @@ class Unstretched(KernelIntensity):
     @property
     def total(self) -> float:
         return self.inner.total
+
+    @property
+    def step_totals(self) -> Floats:
+        return self.inner.step_totals
+
+    @property
+    def pooled_total(self) -> float:
+        return self.inner.pooled_total
+
+    def resmoothed(self, factor: float) -> "Unstretched":
+        return Unstretched(self.inner.resmoothed(factor), self.pattern, self.factor)
 
     @property
     def scale(self) -> float:

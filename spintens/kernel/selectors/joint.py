@@ -77,6 +77,7 @@ def best_widths(
 def _range(name: str, samples: Sequence[Sample], method: Method) -> tuple[float, float]:
     """Ties would drive a bandwidth to zero, so none is below its axis's resolution."""
     pattern, (low, high) = samples[0].pattern, sigma_range(samples)
+    low = max(low, pattern.places.least_sigma)
     if name == "third":
         axis = pattern.axis
         assert axis is not None
