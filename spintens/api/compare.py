@@ -22,6 +22,7 @@ from spintens.api.report import Report, report
 from spintens.api.samples import Samples, read_samples
 from spintens.errors import DataError, UsageError
 from spintens.geometry.intensity import Intensity
+from spintens.geometry.pattern import Pattern
 from spintens.io.plot import plot_ratio
 from spintens.io.read.source import flag
 from spintens.io.write.geotiff import creation_options, write_geotiff
@@ -53,12 +54,15 @@ class Comparison:
 
     @cached_property
     def intensities(self) -> list[Intensity]:
-        return [self.choice.fit(pattern.observations) for pattern in self.samples.patterns]
+        return [self.choice.fit(pattern) for pattern in self._observations]
+
+    @cached_property
+    def _observations(self) -> list[Pattern]:
+        return [self.samples.alike(own.observations, own) for own in self.samples.patterns]
 
     @cached_property
     def log_ratio(self) -> LogRatio:
-        observations = [pattern.observations for pattern in self.samples.patterns]
-        densities = list(map(estimated, self.intensities, observations))
+        densities = list(map(estimated, self.intensities, self._observations))
         if self.reference is not None:
             densities.append(self.reference.density(self.choice.fit, self.intensities[0]))
         return LogRatio(*densities)
@@ -141,8 +145,10 @@ def compare(
     choose = chooser(pooled, estimator, "fixed", seed, **smoothing)
     reference, notes = _reference(samples, against)
     choice = choose([pooled.pattern], None)
-    tested = [pattern.for_tests for pattern in samples.patterns]
-    one, other = tested if reference is None else (tested[0], reference.sample(tested[0], seed))
+    tested = [samples.alike(own.for_tests, own) for own in samples.patterns]
+    if reference is not None:
+        tested.append(reference.sample(tested[0], seed).blurred(pooled.pattern.places))
+    one, other = tested
     is_given = any(smoothing.get(name) is not None for name in _FIXING_THE_SCALE)
     sigma = _sigma(choice.keys) if is_given else None
     test = PermutationTest(one, other, permutations, seed, sigma)

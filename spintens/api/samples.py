@@ -21,6 +21,14 @@ class Samples:
     names: tuple[str, ...]
     patterns: tuple[Pattern, ...]
 
+    def alike(self, pattern: Pattern, like: Pattern) -> Pattern:
+        """A pattern made from `like`, with no more detail than the most coarsely recorded sample.
+
+        Or else the rounding of one sample would pass for a difference between them.
+        """
+        coarsest = self.pooled.pattern.places
+        return pattern if like.places is coarsest else pattern.blurred(coarsest)
+
 
 def read_samples(
     first: Points,

@@ -116,6 +116,17 @@ class Pattern:
         xy = cells.spread(centres, sides, in_cells, self.window)
         return replace(events, xy=np.where(np.isnan(xy), events.xy, xy))
 
+    def blurred(self, places: Places) -> "Pattern":
+        """As if it had been recorded on the lattice of other places, if they have one."""
+        if places.lattice is None:
+            return self
+        xy = self.pooled.xy
+        centres = places.lattice.centres(xy)
+        sides = places.lattice.sides(centres)
+        moved = cells.spread(centres, sides, np.ones(len(xy), np.intp), self.window)
+        xy = np.where(np.isnan(moved), xy, moved)[self.location]
+        return replace(self, xy=xy, places=Places(least_sigma=places.least_sigma), recorded=None)
+
     @property
     def independent(self) -> float:
         """How many independent observations of equal weight the events are worth."""

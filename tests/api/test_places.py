@@ -49,13 +49,23 @@ def standard_error(fit):
     [
         (rounded(XY, 200), {}, 200),
         (np.vstack([rounded(XY, 250), XY[:60]]), {}, 250),
+        (rounded(XY, 5000), {}, 5000),
         (degrees(XY).round(2), {"src_crs": 4326}, 1112),
         (degrees(XY).round(2).astype(np.float32), {"src_crs": 4326}, 1112),
         (degrees(rounded(XY, 300)).round(6), {"src_crs": 4326}, 300),
         (rounded(XY, 250) @ [[0.8, 0.6], [-0.6, 0.8]], {"src_crs": "none", "bandwidth": 9}, 250),
         ((XY - CORNER - 5000) // 200 * 2, {"src_crs": 4326, "bandwidth": "500km"}, 222_000),
     ],
-    ids=["metres", "a few exact", "degrees", "float32", "another CRS", "turned", "the globe"],
+    ids=[
+        "metres",
+        "a few exact",
+        "four cells",
+        "degrees",
+        "float32",
+        "another CRS",
+        "turned",
+        "the globe",
+    ],
 )
 def test_a_lattice_is_found(xy, options, cell):
     found = places(xy, **options)
@@ -100,6 +110,7 @@ def test_precision_overrides_the_judgement(cli, save):
     assert given["places"]["precision"] == 20
     assert given["bandwidth"] == pytest.approx(judged["bandwidth"], rel=0.1)
     assert "above zero" in cli.fails("select in.gpkg --precision=-5m", status=2)
+    assert "wider than all" in cli.fails("select in.gpkg --precision 50km", status=2)
     assert "--weight" in cli.fails("select in.gpkg --counts", status=2)
 
 
@@ -160,7 +171,7 @@ def test_a_window_cut_from_a_wider_lattice_takes_its_part_of_each_cell():
     assert report["total"] == pytest.approx(20 * 4.5**2, rel=1e-6)
 
 
-@pytest.mark.parametrize("case", ["against uniform", "two samples", "orchard"])
+@pytest.mark.parametrize("case", ["against uniform", "two samples", "one rounded", "orchard"])
 def test_compare_keeps_its_level(case):
     disc = shapely.Point(5000, 5000).buffer(4200)
     options = {"permutations": 99}
@@ -171,6 +182,9 @@ def test_compare_keeps_its_level(case):
             trees = lattice_points(*[np.arange(5.0, 150, 10)] * 2)
             options.update(window=(0, 0, 150, 150), weight=rng.lognormal(0, 0.7, len(trees)))
             return spintens.compare(trees, against="uniform", **options).p_value
+        if case == "one rounded":
+            cases, controls = rounded(clustered(500, seed), 1000), clustered(500, seed + 99)
+            return spintens.compare(cases, controls, box(), **options).p_value
         xy = rng.uniform(0, 10_000, (1500, 2))
         xy = rounded(xy[shapely.contains_xy(disc, *xy.T)], 1000)
         if case == "two samples":

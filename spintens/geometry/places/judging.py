@@ -67,10 +67,10 @@ def _lattice(
     xy: Floats, written: Floats, rows: Ints, crs: CRS | None, frame: Frame
 ) -> Lattice | None:
     if (steps := find_steps(written, rows)) is not None:
-        return Lattice(steps, frame, crs)
+        return Lattice(steps, written[rows.argmax()], frame, crs)
     # The cells of another projection are more nearly alike on the ground than in degrees.
     if crs != frame.crs and not frame.spherical and (steps := find_steps(xy, rows)) is not None:
-        return Lattice(steps)
+        return Lattice(steps, xy[rows.argmax()])
     return None
 
 

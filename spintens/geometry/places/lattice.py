@@ -24,7 +24,7 @@ def find_steps(locations: Floats, rows: Ints) -> Floats | None:
 
     `locations` are distinct and in random order, and each holds so many `rows`.
     """
-    if len(locations) <= _NEAREST // 2:
+    if len(locations) < 4:  # any three are on a lattice
         return None
     offsets = _offsets_to_nearest(locations, rows)
     candidates = offsets[:40, :6].ravel()
@@ -72,6 +72,7 @@ def _as_xy(z: np.ndarray) -> Floats:
 @dataclass(frozen=True, eq=False)
 class Lattice:
     steps: Floats  # two vectors, in the coordinates of `crs`
+    origin: Floats  # one cell's centre, in the same
     frame: Frame = field(default_factory=Frame)  # by default they are working coordinates
     crs: CRS | None = None
 
@@ -82,6 +83,12 @@ class Lattice:
         steps = self.steps * np.where(recorded[:, None, 1:] * self.steps[:, 1:] > 0, -1, 1)
         ends = (self.frame.to_working(recorded + steps[:, k], self.crs) for k in (0, 1))
         return np.stack([end - centres for end in ends], axis=1)
+
+    def centres(self, xy: Floats) -> Floats:
+        """Of the cells in which these places lie."""
+        offsets = self.frame.from_working(xy, self.crs) - self.origin
+        whole = np.rint(offsets @ np.linalg.inv(self.steps))
+        return self.frame.to_working(self.origin + whole @ self.steps, self.crs)
 
     def overlaps(self, xy: Floats, window: Window) -> tuple[Floats, Floats]:
         """The share of each row's cell that is in the window, and a place amid that part."""

@@ -23,6 +23,11 @@ def with_places(placer: Placer, records: Records, source: Source) -> tuple[Place
         if precision or counts:
             raise UsageError("--precision and --counts are for places on a map. Leave them out.")
         return placer, located
+    if precision and len(located.xy) > 1 and precision > np.ptp(located.xy, axis=0).max() > 0:
+        raise UsageError(
+            f"--precision {source.precision} is wider than all the events together. "
+            "Give a shorter length, or leave it out."
+        )
     inside, crs = located.records, placer.coordinates.crs
     places = judge(located.xy, inside.weights, inside.xy, crs, frame, precision, counts)
     notes = [] if precision is not None else _notes(places, inside, frame)
