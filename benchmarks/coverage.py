@@ -49,7 +49,7 @@ def coverage(estimator, name, runs):
     truth, held, widths = Truth().at(PLACES) / replicates, [], []
     for run in range(runs):
         pattern = simulate(
-            process, WINDOW, EVENTS / replicates, Truth(), replicates=replicates, seed=run
+            process, WINDOW, EVENTS / replicates, Truth(), replicates=replicates, seed=100 + run
         )
         fit = fitter(estimator, pattern)
         spread = uncertainty(fit(pattern), pattern, fit)

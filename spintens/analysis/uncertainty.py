@@ -6,6 +6,7 @@ beyond their noise, the wide one is biased, and the interval reaches out to the 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,11 +20,20 @@ _PARTS = ("standard_error", "lower", "upper")
 _MOST_REFITS = 20
 _Z = 1.959964
 
-# The constants were set by simulation. Factors on the smoothing:
-_WIDER, _NARROWER = 2.0, (0.7, 0.4, 0.18)
-_NARROWER_IF_ALLOWED_FOR = (0.6,)
-_CLUMPS = 1.5  # times the noise, at most
+# The constants below were set by simulation.
+_OF_THE_RISE = 0.7
 _DISAGREEMENT = 2.0  # in standard errors; at one more, the narrower smoothing counts in full
+
+
+@dataclass(frozen=True)
+class _Allowance:
+    clumps: float  # times the noise: a choice of smoothing cannot tell clumps from hot spots
+    narrower: tuple[float, ...]  # factors on the smoothing
+    wider: float | None = None
+
+
+_FOR_NOISE_ALONE = _Allowance(1.5, (0.7, 0.4, 0.18), 2.0)
+_FOR_NOISE_AND_BIAS = _Allowance(1.3, (0.6,))
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,7 @@ class Uncertainty(Derived):
     error: Field
     quantile: float
     source: str  # "replicates" or "poisson"
+    allowance: _Allowance
     rungs: list[_Rung]  # the estimate's own smoothing, then ever less
     wider: Field | None
     next_event: Field
@@ -53,22 +64,24 @@ class Uncertainty(Derived):
         return (np.stack if self.intensity.axis is None else np.concatenate)(self._parts(sample))
 
     def _parts(self, sample: Sampler) -> list[Floats]:
-        own, *narrower = self.rungs
+        own = self.rungs[0]
         value, noise, one = sample(own.value), sample(own.error), sample(self.next_event)
         error = noise if self.error is own.error else sample(self.error)
         clustering = np.maximum((self.quantile * error / _Z) ** 2 - noise**2, 0)
         estimate = value if self.intensity is own.value else sample(self.intensity)
-        lower, upper = _limits(estimate, noise**2 + clustering, one)
+        variance = np.maximum((self.allowance.clumps * noise) ** 2, noise**2 + clustering)
+        lower, upper = _limits(estimate, variance, one)
         if self.wider is not None:
-            lower, upper = _with_wider(estimate, lower, upper, sample(self.wider))
+            # What more smoothing takes off a peak, this much has partly taken off already.
+            rise = _OF_THE_RISE * (estimate - sample(self.wider))
+            lower, upper = lower + np.minimum(rise, 0), upper + np.maximum(rise, 0)
 
-        # How far the next rung counts, below and above. A kernel's first one always does.
-        counts = np.full((2, *value.shape), float(self.wider is not None))
-        for before, rung in zip(self.rungs, narrower, strict=False):
+        counts = np.ones((2, *value.shape))  # how far a rung does, below and above
+        for before, rung in pairwise(self.rungs):
             finer, finer_noise = sample(rung.value), sample(rung.error)
             z = _disagreement(finer - value, noise, rung.factor / before.factor)
             disagrees = np.clip(np.array([-z, z]) - _DISAGREEMENT, 0, 1)
-            counts = np.maximum(counts, disagrees) if before is own else counts
+            counts = disagrees if before is own else counts
             low, high = _limits(finer, finer_noise**2 + clustering, one)
             lower -= counts[0] * np.maximum(lower - low, 0)
             upper += counts[1] * np.maximum(high - upper, 0)
@@ -86,14 +99,6 @@ def _limits(value: Floats, variance: Floats, one: Floats) -> tuple[Floats, Float
     # Beyond 1, the relative error is that of a Laplace approximation that has broken down.
     upper = value * _cube(1 + np.minimum(margin / value, _Z) / 3)
     return lower, np.maximum(upper, value + margin)
-
-
-def _with_wider(value: Floats, lower: Floats, upper: Floats, wide: Floats) -> tuple[Floats, Floats]:
-    """What more smoothing takes off a peak, this much may have taken off already. Or else the
-    peak is a chance clump of events, and the wider value is nearer the truth."""
-    rise = value - wide
-    wide = np.clip(wide, value - _CLUMPS * (value - lower), value + _CLUMPS * (upper - value))
-    return np.minimum(lower + rise.clip(max=0), wide), np.maximum(upper + rise.clip(min=0), wide)
 
 
 def _cube(values: Floats) -> Floats:
@@ -126,12 +131,13 @@ def uncertainty(
     """`refit` applies the estimator and smoothing that gave `intensity` to some of the rows."""
     observations = pattern.observations
     own = intensity if observations is pattern else refit(observations)
-    is_allowed_for = own.error_allows_for_bias
+    allowance = _FOR_NOISE_AND_BIAS if own.error_allows_for_bias else _FOR_NOISE_ALONE
     rungs = [_Rung(1, own, own.standard_error())]
-    for factor in _NARROWER_IF_ALLOWED_FOR if is_allowed_for else _NARROWER:
+    for factor in allowance.narrower:
         finer = own.resmoothed(factor)
         rungs.append(_Rung(factor, finer, finer.standard_error()))
-    bias = rungs, None if is_allowed_for else own.resmoothed(_WIDER), _NextEvent(own, observations)
+    wider = None if allowance.wider is None else own.resmoothed(allowance.wider)
+    bias = allowance, rungs, wider, _NextEvent(own, observations)
     if pattern.replicate is None or pattern.replicates == 1:
         return Uncertainty(intensity, rungs[0].error, _Z, "poisson", *bias)
 
