@@ -4,6 +4,7 @@ import shutil
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import time, timedelta
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -81,9 +82,10 @@ def _write_with_gdal(path: Path, name: str, layer: GeoDataFrame, driver: str) ->
     fid = layer.attrs.get("fid")
     layer = _storable(layer)
     for column, dtype in layer.dtypes.items():
+        first = next(iter(layer[column].dropna().iloc[:1]), None)
         if dtype == "category":  # GDAL would store their numbers
             layer[column] = layer[column].astype(object)
-        elif dtype.kind == "m":  # and it has no durations
+        elif isinstance(first, time | timedelta):  # few of its formats hold these
             layer[column] = layer[column].astype(object).map(str, na_action="ignore")
     if driver in ("GeoJSON", "GeoJSONSeq", "KML") and layer.crs is not None:
         layer = _in_degrees(layer)
@@ -115,7 +117,7 @@ def _write_with_gdal(path: Path, name: str, layer: GeoDataFrame, driver: str) ->
         except (DataLayerError, DataSourceError) as error:
             raise OSError(str(error).replace(str(path), path.name)) from error
         if not _reads_back(path, name, layer, driver):
-            raise OSError("GDAL left the file incomplete. Is the disk full?")
+            raise OSError("GDAL left the file incomplete, perhaps because the disk is full")
     messages = (str(each.message) for each in caught if each.category is RuntimeWarning)
     notes = [f"{path.name}: {message}" for message in dict.fromkeys(messages)]
     return [f"In {path.name}, the field {renamed}.", *notes] if renamed else notes
