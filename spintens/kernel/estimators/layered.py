@@ -189,8 +189,7 @@ class Layered(KernelIntensity):
         return self.weights * self.inside / along
 
     def resmoothed(self, factor: float) -> "Layered":
-        h = self.plan.h * factor ** (2 / 3)  # which leaves a kernel as many events as in a plane
-        return replace(self, plan=replace(self.plan, h=h))
+        return replace(self, plan=replace(self.plan, h=self.plan.h * factor))
 
     @property
     def scale(self) -> float:
