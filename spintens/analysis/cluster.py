@@ -46,9 +46,10 @@ def cluster(intensity: Intensity, pattern: Pattern, count: int | None = None) ->
     mesh, heights = relief(intensity, pattern.observations)
     land = Landscape(mesh.nodes, mesh.edges, heights)
     triangle, weights = mesh.locate(pattern.xy)
-    node, tested = _nearest_corners(mesh, triangle, weights), pattern.for_tests
-    at = node if tested is pattern else _nearest_corners(mesh, *mesh.locate(tested.xy))
-    prominence = Prominence(intensity, land, mesh, _held_at_nodes(tested, at, len(mesh)))
+    tested = pattern.for_tests
+    within = (triangle, weights) if tested is pattern else mesh.locate(tested.xy)
+    node = mesh.triangles[within[0], within[1].argmax(axis=1)]
+    prominence = Prominence(intensity, land, mesh, _held_at_nodes(tested, node, len(mesh)))
     kept = prominence.stands_out if count is None else _clearest(prominence.significance, count)
     owner = land.merged(kept)
 
@@ -74,18 +75,13 @@ def cluster(intensity: Intensity, pattern: Pattern, count: int | None = None) ->
         member=member,
         probability=(at_corners * weights).sum(axis=1).clip(0, 1),
         events=sum_by(member, pattern.weights, len(owners) + 1) / pattern.replicates,
-        busiest_share=_busiest_share(pattern, member, len(owners)),
-        peak_share=_busiest_share(pattern, cores[node], len(owners)),
+        busiest_share=_busiest_share(tested, partition.label_in(*within), len(owners)),
+        peak_share=_busiest_share(tested, cores[node], len(owners)),
     )
-
-
-def _nearest_corners(mesh: Mesh, triangle: Ints, weights: Floats) -> Ints:
-    return mesh.triangles[triangle, weights.argmax(axis=1)]
 
 
 def _busiest_share(pattern: Pattern, group: Ints, count: int) -> Floats:
     """For the rows of each group from 1, the share of their weight at the heaviest location."""
-    pattern = pattern.observations if pattern.places.kind == "addresses" else pattern
     most = np.zeros(count + 1)
     np.maximum.at(most, group, pattern.pooled.weights[pattern.location])
     whole = sum_by(group, pattern.weights, count + 1)

@@ -37,7 +37,7 @@ class Totals:
         """For each step: its weight, its rows and its smoothed weight. Those of batches add up."""
         axis, z = pattern.axis, pattern.z
         assert axis is not None and z is not None
-        step, steps = np.searchsorted(axis.edges[1:-1], z, "right"), len(axis.labels)
+        step, steps = axis.step_of(z), len(axis.labels)
         held = smoothed = sum_by(step, pattern.weights, steps)
         if self.bandwidth is not None:
             weights = pattern.weights / np.maximum(_turns(axis), 1e-3)[step]

@@ -79,7 +79,7 @@ class Uncertainty(Derived):
         counts = np.ones((2, *value.shape))  # how far a rung does, below and above
         for before, rung in pairwise(self.rungs):
             finer, finer_noise = sample(rung.value), sample(rung.error)
-            z = _disagreement(finer - value, noise, rung.factor / before.factor)
+            z = _disagreement(finer - value, noise, finer_noise, rung.factor / before.factor)
             disagrees = np.clip(np.array([-z, z]) - _DISAGREEMENT, 0, 1)
             counts = disagrees if before is own else counts
             low, high = _limits(finer, finer_noise**2 + clustering, one)
@@ -105,8 +105,9 @@ def _cube(values: Floats) -> Floats:
     return values * values * values  # many times faster than a power
 
 
-def _disagreement(difference: Floats, noise: Floats, ratio: float) -> Floats:
-    """In standard errors, between a Gaussian with that noise and one so many times as wide."""
+def _disagreement(difference: Floats, noise: Floats, finer_noise: Floats, ratio: float) -> Floats:
+    """In standard errors, between a Gaussian and one so many times as wide."""
+    noise = np.maximum(noise, ratio * finer_noise)  # or a lone event would pass for a peak
     deviation = noise * np.sqrt(1 / ratio**2 + 1 - 4 / (1 + ratio**2))
     return np.divide(difference, deviation, out=np.zeros(noise.shape), where=deviation > 0)
 

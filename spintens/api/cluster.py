@@ -53,7 +53,7 @@ class Clusters:
     @cached_property
     def report(self) -> Report:
         notes = [*self.choice.notes, *[HULL_NOTE] * (self.events.pattern.window is None)]
-        notes += _notes(self.found, in_cells=self.events.pattern.places.kind == "lattice")
+        notes += _notes(self.found, in_cells=self.events.pattern.for_tests.places.kind == "lattice")
         clusters = [
             dict(zip(self._columns, row, strict=True))
             for row in zip(*self._columns.values(), strict=True)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from spintens.geometry.arrays import Floats
+import numpy as np
+
+from spintens.geometry.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +20,10 @@ class Axis:
     cyclic: bool = False  # the end borders the start
     turns: Floats | None = None  # on a cycle, how often each step was observed; None: all alike
     partial: frozenset[int] = frozenset()  # the steps of which only a part was observed
+
+    def step_of(self, z: Floats) -> Ints:
+        """A value on an edge, but for rounding, is in the step that starts there."""
+        return np.searchsorted(self.edges[1:-1], z + 1e-12 * np.abs(self.edges).max())
 
     @property
     def start(self) -> float:

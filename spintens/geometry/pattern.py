@@ -109,11 +109,16 @@ class Pattern:
         else:
             nearest = held.tree.query(held.xy, k=2)[0][:, 1]
             sides = squares(centres, np.nan_to_num(nearest, posinf=places.precision))
-        each = cells.event_weight(places, centres, sides, held.weights, self.window)
+        each, loose = cells.Cells(centres, sides, held.weights, self.window).independent(places)
         counts = cells.events_in(rows.weights, each)
         events = rows.reweighted(rows.weights / counts).take(expand(counts)[0])
         in_cells = sum_by(rows.location, counts.astype(float)).astype(np.intp)
-        xy = cells.spread(centres, sides, in_cells, self.window)
+        # What is not loose shares the cell's last place.
+        spots = np.minimum(in_cells, cells.events_in(loose, each))
+        spots = np.where(loose < held.weights, spots, in_cells)
+        cell, turn = expand(in_cells)
+        spot = (np.cumsum(spots) - spots)[cell] + np.minimum(turn, spots[cell] - 1)
+        xy = cells.spread(centres, sides, spots, self.window)[spot]
         return replace(events, xy=np.where(np.isnan(xy), events.xy, xy))
 
     def blurred(self, places: Places) -> "Pattern":

@@ -35,7 +35,7 @@ class ColourScale:
 
 def colour_scales(bands: Sequence[Band], summaries: Sequence[Summary]) -> list[ColourScale]:
     """A scale for each band. Bands of one quantity have the same, so that they compare."""
-    kinds = ["estimate" if band.kind == "limit" else band.kind for band in bands]
+    kinds = [band.kind for band in bands]
     members: dict[Kind, list[Summary]] = {}
     for kind, summary in zip(kinds, summaries, strict=True):
         members.setdefault(kind, []).extend([summary] if summary.count else [])

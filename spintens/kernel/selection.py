@@ -18,6 +18,10 @@ SELECTORS = ("auto", "cvl", "likelihood", "diggle", "scott")
 
 _SUBSAMPLES, _JOINT_SUBSAMPLES = 10, 2
 _DECIDED_WITHIN = 1.2  # times the distance from the most isolated event to its neighbour
+_ALONG_AXIS = {
+    "top": "The steps differ in their totals, but hardly in the shape of their maps.",
+    "bottom": "The map changes faster than the steps can show.",
+}
 
 
 @dataclass(frozen=True)
@@ -165,12 +169,19 @@ class _Search:
             return self.selection(given, Optimum(east))
         samples = subsamples(self.patterns, _JOINT_SUBSAMPLES, self.seed, True, is_auto)
         found = joint.best_widths(samples, self.method, is_auto, start, free)
+        is_thinned = any(sample.kept < 1 for sample in samples)
+        if "third" in free and is_thinned and self.patterns[0].replicate is None:
+            found = joint.along_axis(found, self.patterns, samples, self.method)
         best = found.widths
         h = (best["east"], best["north"]) if "north" in best else best["east"]
         smoothing = replace(given, bandwidth=h, pilot=best.get("pilot"), third=best.get("third"))
         selection = self.selection(smoothing, Optimum(best["east"], False, found.curve))
         names = {"third": axis.kind if axis else "", "east": "east" if north else "planar"}
-        notes = [self._bound_note(f"{names.get(name, name)} bandwidth") for name in found.bounded]
+        notes = [
+            self._bound_note(f"{names.get(name, name)} bandwidth", end)
+            + (f" {_ALONG_AXIS[end]}" if name == "third" else "")
+            for name, end in found.bounded.items()
+        ]
         return replace(selection, at_bound=bool(notes), notes=notes)
 
     def _rough_start(self) -> float:
@@ -184,6 +195,8 @@ class _Search:
         unit, h = self.method.kernel.sigma(1, d), smoothing.bandwidth or found.h
         sigma = (unit * h[0], unit * h[1]) if isinstance(h, tuple) else unit * h
         notes = [self._bound_note("bandwidth")] if found.at_bound else []
+        if notes and found.h <= self.method.kernel.bandwidth(pattern.places.least_sigma):
+            notes = ["The bandwidth is the least that the precision of the places allows."]
         unreachable = [h for h, value in found.curve if value == -np.inf]
         if unreachable and found.h < _DECIDED_WITHIN * max(unreachable):
             notes.append(
@@ -193,5 +206,5 @@ class _Search:
         curve = [(h, value if np.isfinite(value) else None) for h, value in found.curve]
         return Selection(smoothing, sigma, found.at_bound, curve, notes)
 
-    def _bound_note(self, what: str) -> str:
-        return f"The {what} that {self.selector} chose is at the end of its range."
+    def _bound_note(self, what: str, end: str = "end") -> str:
+        return f"The {what} that {self.selector} chose is at the {end} of its range."

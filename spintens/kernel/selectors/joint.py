@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spintens.geometry.pattern import Pattern
 from spintens.kernel.method import Method
+from spintens.kernel.selectors import drift
 from spintens.kernel.selectors.pairwise import Pairwise, Widths
 from spintens.kernel.selectors.samples import Sample, sigma_range
 from spintens.progress import track
@@ -18,7 +20,7 @@ _PILOT_STRIDE = 2.5  # the criterion is much flatter along the pilot
 @dataclass(frozen=True)
 class JointOptimum:
     widths: Widths
-    bounded: list[str]  # the widths that are at an end of their range
+    bounded: dict[str, str]  # the widths that are at the "top" or "bottom" of their range
     curve: list[tuple[float, float]]  # along the east bandwidth, with the others at their best
 
 
@@ -47,8 +49,8 @@ def best_widths(
 
     # Nothing hints at these two, and seasons or streets give them several optima.
     if "third" in free:
-        ends = low @ along["third"], high @ along["third"]
-        rungs = np.linspace(*ends, math.ceil(ends[1] - ends[0]) + 1)
+        first, last = low @ along["third"], high @ along["third"]
+        rungs = np.linspace(first, last, math.ceil(last - first) + 1)
         logs = best_of([logs + (rung - logs) * along["third"] for rung in rungs])
     if "north" in free:
         logs = best_of([logs + k / 2 * (along["east"] - along["north"]) for k in range(-3, 4)])
@@ -65,13 +67,30 @@ def best_widths(
     ).x
     list(trials_left)
     best = widths(logs)
-    at_end = np.minimum(logs - low, high - logs) < 0.01
+    ends = np.select([logs - low < 0.01, high - logs < 0.01], ["bottom", "top"], "").tolist()
     planar = [name for name in ("east", "north") if name in best]
     scaled = [
         best | {name: best[name] * ratio for name in planar} for ratio in (0.5, 0.8, 1, 1.25, 2)
     ]
     curve = [(trial["east"], score(trial) * float(shares.sum())) for trial in scaled]
-    return JointOptimum(best, [name for name, end in zip(free, at_end, strict=True) if end], curve)
+    return JointOptimum(
+        best, {name: end for name, end in zip(free, ends, strict=True) if end}, curve
+    )
+
+
+def along_axis(
+    found: JointOptimum, patterns: Sequence[Pattern], samples: Sequence[Sample], method: Method
+) -> JointOptimum:
+    """With the third bandwidth chosen again on all the events, if that finds it shorter."""
+    widths, unit = found.widths, method.kernel.bandwidth(1, 3)
+    planar = math.sqrt(widths["east"] * widths.get("north", widths["east"])) / unit
+    low, high = _range("third", samples, method)
+    third = unit * drift.best_sigma(patterns, planar, low / unit, high / unit)
+    if third >= widths["third"]:
+        return found
+    bounded = {name: end for name, end in found.bounded.items() if name != "third"}
+    bounded |= {"third": "bottom"} if third < 1.01 * low else {}
+    return JointOptimum(widths | {"third": third}, bounded, found.curve)
 
 
 def _range(name: str, samples: Sequence[Sample], method: Method) -> tuple[float, float]:
