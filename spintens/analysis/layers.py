@@ -82,9 +82,10 @@ def intensity_layers(
             for step in steps
         )
 
-    layers = [Layer(bands({"": "estimate"}), pixels.estimate)]
+    layers = [Layer(bands({"": "estimate"}), _where_observed(pixels.estimate, intensity.axis))]
     if uncertainty is not None:
-        layers.append(Layer(bands(_UNCERTAINTY), pixels.beside(uncertainty)))
+        beside = _where_observed(pixels.beside(uncertainty), intensity.axis)
+        layers.append(Layer(bands(_UNCERTAINTY), beside))
     for what, lengths in intensity.length_fields().items():
         title, unit = _band_name(name, what), grid.frame.length_unit
         layers.append(field_layer(lengths, grid, intensity.window, title, unit, "length"))
@@ -103,7 +104,22 @@ def field_layer(
 
 
 def _step_names(axis: Axis) -> list[str]:
-    return [label + " (partial)" * (k in axis.partial) for k, label in enumerate(axis.labels)]
+    marks = dict.fromkeys(axis.partial, " (partial)")
+    marks |= dict.fromkeys(np.flatnonzero(axis.unobserved).tolist(), " (not observed)")
+    return [label + marks.get(k, "") for k, label in enumerate(axis.labels)]
+
+
+def _where_observed(sample: Sample, axis: Axis | None) -> Sample:
+    """A step that nobody watched has no data, which is not the same as no events."""
+    if axis is None or not axis.unobserved.any():
+        return sample
+
+    def blanked(part: Grid) -> Floats:
+        values = sample(part)
+        blank = np.resize(axis.unobserved, len(values))
+        return np.where(blank[:, None, None], np.nan, values)
+
+    return blanked
 
 
 def _band_name(*parts: str) -> str:

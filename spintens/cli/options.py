@@ -75,9 +75,11 @@ class TimedReading(Reading, total=False):
         str,
         option(AXIS, "FIELD", "Dates, times or numbers, also as year,month: a band per step."),
     ]
-    step: Annotated[str, option(AXIS, "STEP", "day, week, month, year or a number.")]
+    step: Annotated[
+        str, option(AXIS, "STEP", "hour, day, week, month, quarter, year, or as in 10d.")
+    ]
     period: Annotated[
-        str, option(AXIS, "START,END", "When events could be observed. Default: the data's steps.")
+        str, option(AXIS, "START,END", "When events could be observed. Default: first to last.")
     ]
     cycle: Annotated[str, option(AXIS, "CYCLE", "Fold time onto a day, week or year.")]
     date_order: Annotated[

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from spintens.geometry.arrays import Floats, Ints
+from spintens.geometry.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,11 @@ class Axis:
     def step_of(self, z: Floats) -> Ints:
         """A value on an edge, but for rounding, is in the step that starts there."""
         return np.searchsorted(self.edges[1:-1], z + 1e-12 * np.abs(self.edges).max())
+
+    @property
+    def unobserved(self) -> Bools:
+        """The steps of a cycle that the period never reached."""
+        return np.zeros(len(self.labels), bool) if self.turns is None else self.turns == 0
 
     @property
     def start(self) -> float:

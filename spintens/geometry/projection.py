@@ -74,6 +74,8 @@ def project(xy: Floats, source: CRS, target: CRS) -> Floats:
 
 def densify(shapes: Any, crs: CRS) -> Any:
     """Edges so short that projecting their ends alone moves them by a few metres at most."""
+    if not np.size(shapes):
+        return shapes
     west, south, east, north = shapely.total_bounds(shapes)
     size, metre = np.nan_to_num(max(east - west, north - south)), 1 / unit_metres(crs)
     step = max(np.clip(size / 128, 200 * metre, 10_000 * metre), size / 10_000)

@@ -225,3 +225,12 @@ def test_an_orchard_with_unpatterned_yields_has_no_cluster():
     yields = (np.random.default_rng(seed).lognormal(0, 0.7, len(trees)) for seed in range(4))
     found = [spintens.cluster(trees, (0, 0, 200, 200), weight=each) for each in yields]
     assert not any(one.report["clusters"] for one in found)
+
+
+def test_one_busy_address_does_not_make_rounded_events_dependent():
+    xy = rounded(clustered(6000), 150)
+    alone = places(xy)["independent"]
+    assert alone == pytest.approx(6000, rel=0.02)
+    # The address counts as one heavy observation: (6000 + 150)² / (6000 + 150²).
+    with_address = places(np.vstack([xy, np.tile(xy[-1], (150, 1))]))["independent"]
+    assert with_address == pytest.approx(1330, rel=0.25)

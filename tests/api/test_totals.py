@@ -126,3 +126,43 @@ def test_totals_keep_near_any_counts_and_add_up(counts, cyclic):
     assert (np.abs(totals - counts) <= 3 * np.sqrt(counts + 1)).all()
     assert totals.sum() == pytest.approx(counts.sum(), rel=1e-4)
     assert (totals > 0).all() and (variances > 0).all()
+
+
+def test_a_month_that_nobody_watched_has_no_data(cli, save):
+    days = pd.date_range("2023-03-01", "2023-09-30").repeat(3)
+    save(clustered(len(days)), box(), date=days)
+    line = "--time date --cycle year --period 2023-03,2023-09 --bandwidth 500 --uncertainty"
+    report = cli(f"estimate in.gpkg {line} -o map.tif --plot map.png")
+    assert any("differ from the counts" in note for note in report["notes"])
+    with rasterio.open("map.tif") as file:
+        assert file.descriptions[1:3] == ("Feb (not observed)", "Mar")
+        is_blank = np.isnan(file.read()).all(axis=(1, 2))
+    assert is_blank.tolist() == ([True] * 2 + [False] * 7 + [True] * 3) * 4
+
+
+def test_monthly_records_have_whole_months():
+    xy, month = events([50] * 6)
+    options = {"time": np.datetime64("2023-01") + month, "bandwidth": 500}
+    options["time"] = options["time"].astype("M8[s]")
+    report = spintens.estimate(xy, box(), period="2023-01-10,2023-06-10", **options).report
+    assert [(step["observed"], step["complete"]) for step in report["step_totals"]] == [(50, 1)] * 6
+    with pytest.raises(spintens.UsageError, match="recorded to the month"):
+        spintens.estimate(xy, box(), step="week", **options)
+
+
+def test_a_depth_on_an_edge_is_in_the_slice_that_starts_there():
+    xy, level = events([40] * 8)
+    options = {"z_unit": "m", "z_step": 0.1, "z_range": "0,0.8", "bandwidth": 500}
+    report = spintens.estimate(xy, box(), z_field=level / 10, **options).report
+    assert [step["observed"] for step in report["step_totals"]] == [40] * 8
+
+
+def test_a_district_that_rises_slightly_shows_among_many_events():
+    rng = np.random.default_rng(2)
+    xy, year = rng.permutation(clustered(120_000)), rng.integers(2000, 2012, 120_000)
+    is_west = xy[:, 0] < np.median(xy[:, 0])
+    kept = rng.random(len(xy)) < np.where(is_west == (year // 3 % 2 == 0), 1, 0.8)
+    fit = spintens.estimate(xy[kept], box(), time=year[kept])
+    place = np.quantile(xy[is_west], 0.5, axis=0)
+    values = np.ravel(fit.at([place]))
+    assert values[[1, 7]].min() > 1.1 * values[[4, 10]].max()

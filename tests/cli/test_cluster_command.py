@@ -40,8 +40,9 @@ def test_the_number_can_be_given_and_a_field_is_not_lost(cli, save):
     assert len(report["clusters"]) == 3 and list(points.input_Cluster) == list(range(400))
 
 
-def test_uniform_noise_has_no_cluster_and_still_has_its_files(cli, save):
-    save(CENTRE + np.random.default_rng(0).uniform(-1000, 1000, (300, 2)))
+@pytest.mark.parametrize(("centre", "size", "crs"), [(CENTRE, 1000, 32632), ([9, 48], 0.01, 4326)])
+def test_uniform_noise_has_no_cluster_and_still_has_its_files(cli, save, centre, size, crs):
+    save(centre + np.random.default_rng(0).uniform(-size, size, (300, 2)), crs=crs)
     report = cli("cluster in.gpkg -o c.gpkg --plot c.png")
     assert report["clusters"] == [] and "No mode stands out" in report["notes"][-1]
     modes, basins, points = (gpd.read_file("c.gpkg", layer=n) for n in LAYERS)

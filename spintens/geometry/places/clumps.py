@@ -93,8 +93,12 @@ def _compact(xy: Floats, held: Floats, clump: Ints, widest: float) -> Ints:
 
 def _least_in(group: Ints, values: Floats) -> Ints:
     """For each row, the row of its group that has the least value."""
-    order = np.lexsort((values.round(6), group))
-    return order[np.searchsorted(group[order], group)]
+    values, groups = values.round(6), group.max() + 1
+    least, first = np.full(groups, np.inf), np.full(groups, len(group))
+    np.minimum.at(least, group, values)
+    rows = np.flatnonzero(values == least[group])
+    np.minimum.at(first, group[rows], rows)
+    return first[group]
 
 
 def _means(xy: Floats, group: Ints, weights: Floats | None = None) -> Floats:

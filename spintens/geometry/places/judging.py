@@ -43,8 +43,12 @@ def judge(
     share, repeats = rows.sum() / len(xy), rows.mean() - 1
     is_tied = repeats > _FEW_REPEATS and np.ptp(rows) > 0  # equal numbers are no chance counts
     if is_tied or exact.weighted or counts or precision:
-        every, held = (first, rows) if share == 1 else _locations(hashes, 1)
-        if lattice := _lattice(xy[every], written[every], held, crs, frame):
+        every: Ints | slice = first
+        if share < 1 and repeats == 0:  # which spares sorting them all
+            every, rows = slice(None), np.ones(len(xy), np.intp)
+        elif share < 1:
+            every, rows = _locations(hashes, 1)
+        if lattice := _lattice(xy[every], written[every], rows, crs, frame):
             return _on_lattice(exact, lattice, xy[first[:1000]], precision)
         if counts:
             side = precision or _spacing(xy[every])

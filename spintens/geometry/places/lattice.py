@@ -22,7 +22,7 @@ _PROBES = 2_000_000
 def find_steps(locations: Floats, rows: Ints) -> Floats | None:
     """The two shortest vectors of the lattice that most of the rows lie on, if there is one.
 
-    `locations` are distinct and in random order, and each holds so many `rows`.
+    `locations` are distinct, and each holds so many `rows`.
     """
     if len(locations) < 4:  # any three are on a lattice
         return None

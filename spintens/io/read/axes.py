@@ -126,7 +126,10 @@ def number_scale(values: Floats, source: Source) -> Scale:
         return units.plain_number(quantity, option, "the times are plain numbers")
 
     if source.cycle is not None:
-        raise UsageError(f"--cycle {source.cycle} needs dates, but the times are plain numbers.")
+        raise UsageError(
+            f"--cycle {source.cycle} needs dates, but the times are plain numbers. "
+            "Name a date field, or several fields as in --time year,month."
+        )
     resolution = rounding_of(values)
     whole = resolution == 1
     start, end = float(values.min()), float(values.max()) + whole

@@ -28,6 +28,7 @@ _HOUR, _MONTH, _YEAR = (units.DAYS[unit] for unit in ("h", "mo", "y"))
 _STEPS = {"hour": _HOUR, "day": 1, "week": 7, "month": _MONTH, "quarter": 3 * _MONTH, "year": _YEAR}
 _DEFAULT_STEPS = 62  # at most: two months of days, five years of months
 _CYCLES = {"day": (1.0, "hour"), "week": (7.0, "day"), "year": (_YEAR, "month")}
+_FEW_DATES = 20  # fewer may all fall on the first of a month by chance
 _MONDAY = 4  # 5 January 1970
 _MONTH_STARTS = np.cumsum([0, 31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _MONTH_NAMES = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
@@ -38,19 +39,24 @@ def date_scale(days: Floats, source: Source, clock_only: bool) -> Scale:
     if clock_only and (source.cycle != "day" or source.period is not None):
         raise UsageError("The times have no dates, so they need --cycle day and take no --period.")
     resolution = _rounding_of(days)
-    if resolution > 1 and source.step is not None and _step(source.step) < resolution:
-        resolution = 1.0  # they fell on the first of the month by chance, then
+    is_finer = source.step is not None and _step(source.step) < resolution
+    if resolution > 1 and is_finer and len(days) < _FEW_DATES:
+        resolution = 1.0
     # Months and years differ in length; these shifts stay inside the shortest.
     shift = {_YEAR: 182.5, _MONTH: 15.0}.get(resolution, resolution / 2)
     start, end = float(np.floor(days.min())), _after(float(days.max()), max(resolution, 1))
     period = Period(float(days.min()), _after(float(days.max()), resolution), days + shift)
     if source.period is not None:
         start, end = _period(source)
+        if months := _months_in(resolution):  # a row of July stands for all of July
+            start = float(_first_day(_month_of(start) // months * months))
+            end = _after(end - 1e-6, resolution)
         period = Period(start, end)
     if source.cycle is not None:
         axis = _cyclic_axis(source, resolution)
         axis = axis if clock_only else period.turning(axis, partial(_unroll, axis.length))
-        return Scale(axis, (start, end), 1, shift, partial(_fold, axis.length), _spelt)
+        fold = partial(_fold, axis.length)
+        return Scale(axis, (start, end), 1, shift, fold, _spelt, notes=_uneven_turns(axis))
     step = _step(source.step) if source.step is not None else _fitting(end - start, resolution)[1]
     if step < resolution * (1 - 1e-9):
         raise _too_fine("--step", source.step, resolution)
@@ -180,6 +186,15 @@ def _cyclic_axis(source: Source, resolution: float) -> Axis:
             parts.append(_spelt(start, with_clock=True)[11:])
         labels.append(" ".join(parts))
     return Axis("time", np.append(starts, length), tuple(labels), "d", resolution, cyclic=True)
+
+
+def _uneven_turns(axis: Axis) -> tuple[str, ...]:
+    if axis.turns is None or axis.turns.min() > 0.95 * axis.turns.max():
+        return ()
+    return (
+        f"The period covers some steps of the cycle {axis.turns.max():.3g} times and others "
+        f"{axis.turns.min():.3g}. The bands allow for that, so they differ from the counts.",
+    )
 
 
 def _fold(length: float, days: Floats) -> Floats:
