@@ -168,10 +168,6 @@ class Rescaled(Derived, Intensity):
     def bounds(self) -> tuple[Floats, Floats]:
         return self.shape.bounds
 
-    @property
-    def mesh(self) -> object:
-        return vars(self.shape)["mesh"]
-
     def standard_error(self) -> Field:
         terms = [(self.shape.standard_error(), self._factors), (self, np.sqrt(self.variances))]
         return _InQuadrature(terms)

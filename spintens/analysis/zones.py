@@ -58,9 +58,10 @@ def observed_events(pattern: Pattern, polygons: np.ndarray) -> Floats:
     """The weights in each polygon, per replicate, laid out as `expected_events` has them."""
     frame = Frame(WGS84, WGS84) if pattern.xy.shape[1] == 3 else Frame()
     zones, axis = _valid(polygons, frame), pattern.axis
-    step, steps = np.zeros(len(pattern), np.intp), 1
+    step: Ints = np.zeros(len(pattern), np.intp)
+    steps = 1
     if axis is not None and pattern.z is not None:
-        step, steps = np.searchsorted(axis.edges[1:-1], pattern.z, "right"), len(axis.labels)
+        step, steps = axis.step_of(pattern.z), len(axis.labels)
     events = np.zeros(steps * len(zones))
     for zone, row in _members(frame.from_working(pattern.xy), zones, shapely.total_bounds(zones)):
         events += sum_by(step[row] * len(zones) + zone, pattern.weights[row], len(events))

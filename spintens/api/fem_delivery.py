@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from spintens.analysis.totals import Rescaled
 from spintens.api import places
 from spintens.api.delivery import Delivery
 from spintens.api.fit import Fit
@@ -17,6 +18,7 @@ from spintens.fem.intensity import FemIntensity
 from spintens.fem.mesh import Mesh
 from spintens.fem.surface import Surface
 from spintens.geometry.arrays import Floats
+from spintens.geometry.intensity import Intensity
 from spintens.io.mesh import claim_surface, layer_of_meshes, write_surface
 from spintens.io.read import Events
 from spintens.io.write.outputs import Outputs
@@ -48,7 +50,7 @@ class FemDelivery(Delivery):
     def make(self, fit: Fit, also: Callable[[Outputs], None] | None = None) -> Report:
         if (path := self.save_mesh) is None:
             return super().make(fit, also)
-        meshes = {label: cast(FemIntensity, one).mesh for label, one in fit.intensities.items()}
+        meshes = {label: _mesh_of(one) for label, one in fit.intensities.items()}
         if fit.common is not None:
             meshes = dict([meshes.popitem()])
         layer = layer_of_meshes(meshes, self.events.frame)
@@ -77,3 +79,8 @@ class FemDelivery(Delivery):
 
 
 _PLANAR_OPTIONS = ("res", "like", "dst-crs", "co", "plot")
+
+
+def _mesh_of(intensity: Intensity) -> Mesh:
+    shape = intensity.shape if isinstance(intensity, Rescaled) else intensity
+    return cast(FemIntensity, shape).mesh

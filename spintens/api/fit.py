@@ -22,7 +22,7 @@ from spintens.errors import UsageError
 from spintens.geometry.arrays import Floats
 from spintens.geometry.grid import Grid
 from spintens.geometry.intensity import Intensity
-from spintens.io.read import Events, read_layer
+from spintens.io.read import Events
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -116,9 +116,9 @@ class Fit(Choices):
         per: str | None = None,
         uncertainty: bool = False,
     ) -> "GeoDataFrame":
-        """The layer with `value` added to its points, or `expected` events to its polygons."""
+        """The layer with `value` added to its points, or `expected` and `observed` to polygons."""
         measure = Measure(values, per, self.events.frame)
-        features = read_layer(layer)
+        features = places.read_places(self.events, layer)
         return places.added(self, features, places.over_layer(self, features, measure, uncertainty))
 
     @checking_keywords

@@ -152,17 +152,17 @@ def test_monthly_records_have_whole_months():
 
 def test_a_depth_on_an_edge_is_in_the_slice_that_starts_there():
     xy, level = events([40] * 8)
-    options = {"z_unit": "m", "z_step": 0.1, "z_range": "0,0.8", "bandwidth": 500}
+    options = {"z_step": 0.1, "z_range": "0,0.8", "bandwidth": 500}
     report = spintens.estimate(xy, box(), z_field=level / 10, **options).report
     assert [step["observed"] for step in report["step_totals"]] == [40] * 8
 
 
-def test_a_district_that_rises_slightly_shows_among_many_events():
+def test_a_district_that_falls_and_recovers_shows_among_many_events():
     rng = np.random.default_rng(2)
     xy, year = rng.permutation(clustered(120_000)), rng.integers(2000, 2012, 120_000)
-    is_west = xy[:, 0] < np.median(xy[:, 0])
-    kept = rng.random(len(xy)) < np.where(is_west == (year // 3 % 2 == 0), 1, 0.8)
+    is_west = xy[:, 0] < np.quantile(xy[:, 0], 0.3)
+    kept = rng.random(len(xy)) < np.where(is_west & ((year - 2001) // 3 % 2 == 1), 0.5, 1)
     fit = spintens.estimate(xy[kept], box(), time=year[kept])
-    place = np.quantile(xy[is_west], 0.5, axis=0)
-    values = np.ravel(fit.at([place]))
-    assert values[[1, 7]].min() > 1.1 * values[[4, 10]].max()
+    values = fit.at(xy[is_west][:300]).mean(axis=1)
+    # 2000 is a low year, and so are 2004 to 2006. The totals alone give a ratio of 0.85.
+    assert values[5] / values[2] == pytest.approx(0.55, abs=0.1)

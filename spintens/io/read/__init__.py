@@ -8,7 +8,6 @@ all the rows share: their CRS (`coordinates`), the frame and window (`setting`),
 from spintens.io.read.area import StudyArea, read_window
 from spintens.io.read.events import Counts, Events, read_events, read_together
 from spintens.io.read.features import read_layer
-from spintens.io.read.locations import count_distinct
 from spintens.io.read.source import Source
 
 __all__ = [
@@ -16,7 +15,6 @@ __all__ = [
     "Events",
     "Source",
     "StudyArea",
-    "count_distinct",
     "read_events",
     "read_layer",
     "read_together",

@@ -50,8 +50,8 @@ def open_inputs(sources: Sequence[Source]) -> list[Input]:
     """All get the first window that any of them has."""
     inputs, area = [], None
     for source in sources:
-        fields, filtered = source.coordinate_fields, bool(source.where)
-        request = Request("point", source.layer, fields, source.encoding, filtered=filtered)
+        fields, order = source.coordinate_fields, source.date_order
+        request = Request("point", source.layer, fields, source.encoding, date_order=order)
         dataset = Dataset(source.points, request) if is_path(source.points) else None
         layer = dataset.choose(request) if dataset else open_layer(source.points, request)
         decoder = Decoder(layer, source)

@@ -9,7 +9,8 @@ import pyarrow as pa
 from spintens.errors import DataError
 from spintens.geometry.arrays import Ints
 from spintens.io.read.cells import distinct_values, flat
-from spintens.io.read.formats.layer import HeldLayer, Layer, listed
+from spintens.io.read.filter import Filter
+from spintens.io.read.formats.layer import Layer, listed
 from spintens.io.read.labels import labels
 from spintens.io.read.source import Source
 
@@ -53,7 +54,8 @@ def _unfiltered(layer: Layer, source: Source, field: str) -> tuple[list[str], li
     describe its replicate.
     """
     where = str(source.where)
-    tested = [f for f in layer.fields if re.search(rf"(?i)(?<!\w){re.escape(f)}(?!\w)", where)]
+    condition = Filter(where, layer)
+    tested = condition.fields
     columns = list(dict.fromkeys([field, *tested]))
     examples = [_examples(table.select(columns), field) for table in layer.tables(columns) if table]
     table = pa.concat_tables(examples, promote_options="permissive")
@@ -63,9 +65,7 @@ def _unfiltered(layer: Layer, source: Source, field: str) -> tuple[list[str], li
         return replicate.names, replicate.names
     passing = next(filter(len, layer.tables(columns, where))).take(np.zeros(len(table), int))
     mixed = pa.table({name: (passing if name in free else table)[name] for name in columns})
-    trial = HeldLayer(mixed, layer.name, None, False)
-    trial.untyped = layer.untyped
-    passed = pa.concat_tables(trial.tables([field], where))
+    passed = condition.apply(mixed)
     return replicate.names, labels(flat(passed[field]), field).names
 
 

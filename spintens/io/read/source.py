@@ -44,6 +44,8 @@ class Source:
             given = getattr(self, option)
             if given is not None and given is not False and getattr(self, needed) is None:
                 raise UsageError(f"{flag(option)} has no effect without {flag(needed)}.")
+        if self.date_order is not None and self.time is None and self.where is None:
+            raise UsageError("--date-order has no effect without --time or --where.")
         if self.time is not None and self.z_field is not None and not self.surface:
             raise UsageError("There is one third axis: give --time or --z-field, not both.")
         if self.replicates is not None and self.replicates < 1:
@@ -78,7 +80,7 @@ _NEEDS = {
     "counts": "weight",
     "x_field": "y_field",
     "y_field": "x_field",
-    **dict.fromkeys(("date_order", "step", "period", "cycle"), "time"),
+    **dict.fromkeys(("step", "period", "cycle"), "time"),
     **dict.fromkeys(("z_unit", "z_range", "z_step"), "z_field"),
 }
 

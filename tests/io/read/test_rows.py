@@ -7,7 +7,8 @@ import pytest
 import shapely
 
 from spintens.errors import DataError, UsageError
-from spintens.io.read import Counts, count_distinct, read_layer
+from spintens.geometry.locations import count_distinct
+from spintens.io.read import Counts, read_layer
 
 
 def saved(*wkt, name="in.gpkg", **fields):

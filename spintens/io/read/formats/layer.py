@@ -31,7 +31,6 @@ class Request:
     encoding: str | None = None
     other_option: str | None = None  # that names a layer of any kind, if there is one
     date_order: str | None = None  # for a filter
-    filtered: bool = False
 
     @property
     def layer_option(self) -> str | None:
@@ -126,17 +125,6 @@ class Stack(Layer):
 
     def pieces(self) -> Sequence[Layer]:
         return [self] if self.untyped else self.layers  # text is understood as a whole
-
-
-class HeldLayer(Layer):
-    """One that has been read whole."""
-
-    def __init__(self, table: pa.Table, name: str, crs: CRS | None, crs_assumed: bool) -> None:
-        self.table, self.name, self.crs, self.crs_assumed = table, name, crs, crs_assumed
-        self.fields, self.rows = table.column_names, len(table)
-
-    def _tables(self, columns: list[str]) -> Iterator[pa.Table]:
-        yield self.table.select(columns)
 
 
 def _tables_of(columns: Sequence[str], where: str | None, layer: Layer) -> list[pa.Table]:
