@@ -49,7 +49,7 @@ class WindowOptions(TypedDict, total=False):
 
 class Reading(WindowOptions, total=False):
     layer: Annotated[str, option(INPUT, "NAME", "The points' layer.")]
-    where: Annotated[str, option(INPUT, "SQL", "Keep the points that match, as in ogr2ogr.")]
+    where: Annotated[str, option(INPUT, "SQL", "Keep the points that match, in SQLite's SQL.")]
     x_field: Annotated[str, option(INPUT, "FIELD", "A table's column of x or longitude.")]
     y_field: Annotated[str, option(INPUT, "FIELD", "A table's column of y or latitude.")]
     encoding: Annotated[str, option(INPUT, "NAME", "A text file's encoding, such as cp1252.")]
