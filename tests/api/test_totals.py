@@ -166,3 +166,10 @@ def test_a_district_that_falls_and_recovers_shows_among_many_events():
     values = fit.at(xy[is_west][:300]).mean(axis=1)
     # 2000 is a low year, and so are 2004 to 2006. The totals alone give a ratio of 0.85.
     assert values[5] / values[2] == pytest.approx(0.55, abs=0.1)
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "quartic"}, {"estimator": "adaptive"}])
+def test_seasons_alone_do_not_narrow_the_kernel_in_time(options):
+    xy, month = events(([5] * 6 + [80] * 3) * 2)
+    report = spintens.estimate(xy, box(), time=month, **options).report
+    assert report["time_bandwidth"] > 5

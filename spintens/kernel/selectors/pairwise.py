@@ -23,6 +23,7 @@ from spintens.parallel import in_threads
 Widths = dict[str, float]
 
 _PAIRS_AT_ONCE = 150_000  # more leave the processor's cache; with fewer, threads wait
+_MOST_NODES = 256  # along the axis; shorter seasons count as a change of the map
 _FARTHEST = np.float32(150)  # the q beyond which single precision underflows
 
 
@@ -69,10 +70,31 @@ class Pairwise:
         self.for_each_block(add_up, h, factor, aspect)
         if pattern.replicate is not None:
             sums *= pattern.replicates / (pattern.replicates - 1)
+        if self.pseudo_event and self.axis is not None:
+            sums /= self._rate_along(h * factors * aspect)
         logs = np.log(sums + (1 if self.pseudo_event else 1e-30)) - math.log(self.volume)
         return float(
             np.average(logs - (inside if self.edge == "none" else 1), weights=pattern.weights)
         )
+
+    def _rate_along(self, h: Floats | float) -> Floats:
+        """The estimate's own seasons at each event, with a mean of 1.
+
+        Each step gets its total from the counts, so `auto` must not narrow the kernel for them.
+        """
+        axis, z, weights = self.axis, self.pattern.z, self.pattern.weights
+        assert axis is not None and z is not None
+        sigma = self.kernel.sigma(float(np.median(h)), 3)
+        count = int(np.clip(2 * axis.length / sigma, 8, _MOST_NODES))
+        nodes = np.linspace(axis.start, axis.end, count + 1)
+        h = np.maximum(h, self.kernel.bandwidth(axis.length / count, 3))
+        gaps = (nodes[:, None] - z) / axis.length
+        images = [gaps - np.rint(gaps) + turn for turn in (-1, 0, 1)] if axis.cyclic else [gaps]
+        squares = (np.square(image * (axis.length / h), dtype=np.float32) for image in images)
+        kernel = self.kernel.flattened().flattened()
+        terms = sum(kernel.profile(q.clip(0, _FARTHEST)) for q in squares)
+        rate = terms @ (weights / (h * mass_along(axis, z, self.kernel, h)))
+        return np.interp(z, nodes, rate * axis.length / (kernel.volume(1) * weights.sum()))
 
     def profile(self, images: list[Floats]) -> Floats:
         return reduce(np.add, (self.kernel.profile(q.clip(0, _FARTHEST, out=q)) for q in images))
