@@ -143,7 +143,7 @@ def read_window(
     window: Any, layer: str | None = None, where: str | None = None, src_crs: Any = None
 ) -> StudyArea:
     """A window without points. The frame's source CRS is then the window's."""
-    outline = read_outline(window, Request("polygon", layer), where)
+    outline = read_outline(window, Request("polygon", layer, "--window-layer"), where)
     if isinstance(outline, LineWindow):
         return StudyArea(outline, Frame(), "the window", ())
     frame = Frame()

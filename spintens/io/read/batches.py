@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from spintens.geometry.arrays import Floats, Ints
 from spintens.io.read.events import Events, account
-from spintens.io.read.inputs import Input, placers
+from spintens.io.read.inputs import placers
 from spintens.io.read.parts import Part, Parts
 from spintens.io.read.placing import Placer, Tally
-from spintens.io.read.records import Records
+from spintens.io.read.records import Input, Records
 from spintens.io.read.summary import Distinct, Summary
 
 SAMPLE_ROWS = 200_000
@@ -46,7 +46,7 @@ def read_in_batches(origin: Input) -> BatchedEvents:
     witnesses = [table for tables in parts.map(_witnesses, "Surveying") for table in tables]
     if not witnesses:
         raise origin.layer.empty(origin.source.where)
-    records = origin.decoder.decode(pa.concat_tables(witnesses, promote_options="permissive"), name)
+    records = origin.decode(pa.concat_tables(witnesses, promote_options="permissive"), name)
     ((placer, _),) = placers([origin], [records])
     count = len(placer.groups) or 1
     sizes = [max(size // count, min(size, _FEWEST_ROWS)) for size in (SAMPLE_ROWS, _HASHES)]

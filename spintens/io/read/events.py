@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
+from geopandas import GeoDataFrame
 
 from spintens.geometry.arrays import Ints
 from spintens.geometry.frame import Frame
@@ -15,12 +16,10 @@ from spintens.geometry.locations import count_distinct
 from spintens.geometry.pattern import Pattern
 from spintens.io.read.features import geodataframe
 from spintens.io.read.formats.layer import listed
-from spintens.io.read.inputs import Input, open_inputs, placers
+from spintens.io.read.inputs import open_inputs, placers
 from spintens.io.read.placing import THE_REST, Placed, Placer, Tally
+from spintens.io.read.records import Input
 from spintens.io.read.source import Source
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
 
 
 @dataclass(frozen=True)
@@ -53,14 +52,15 @@ class Events:
         """Itself, unless its pattern is only a sample of events that were read in batches."""
         return read_inputs([self.origin])[0] if self.placed is None else self
 
-    def table(self) -> "GeoDataFrame":
+    def table(self) -> GeoDataFrame:
         """The input's attributes and points, with a row for each of the pattern's."""
         if self.placed is None:
             return self.in_memory().table()
-        layer, decoder, records = self.origin.layer, self.origin.decoder, self.placed.records
-        table = layer.whole([*decoder.locator.columns, *layer.fields], decoder.where)
+        layer, located_by = self.origin.layer, self.origin.locator.columns
+        records = self.placed.records
+        table = layer.whole([*located_by, *layer.fields], self.origin.source.where)
         xy = records.xy if records.xy.shape[1] > 1 else np.pad(records.xy, [(0, 0), (0, 1)])
-        located_by, points = decoder.locator.columns, shapely.points(xy)
+        points = shapely.points(xy)
         return geodataframe(layer, table.take(records.row), located_by, points, self.placed.crs)
 
 
@@ -74,7 +74,10 @@ def read_together(sources: Sequence[Source]) -> list[Events]:
 
 
 def read_inputs(inputs: Sequence[Input]) -> list[Events]:
-    records = [origin.read_whole() for origin in inputs]
+    records = [
+        origin.decode(origin.layer.whole(origin.columns, origin.source.where), origin.layer.name)
+        for origin in inputs
+    ]
     events = []
     for origin, own, (placer, located) in zip(
         inputs, records, placers(inputs, records), strict=True

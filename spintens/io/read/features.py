@@ -22,7 +22,7 @@ def read_layer(
     data: Any, layer: str | None = None, option: str | None = None, encoding: str | None = None
 ) -> GeoDataFrame:
     """Any vector layer or table. `option` is the one that names `layer`."""
-    opened = open_layer(data, Request("any", layer, encoding=encoding, other_option=option))
+    opened = open_layer(data, Request("any", layer, option, encoding=encoding))
     if isinstance(data, GeoDataFrame) and opened.rows and opened.geometry:
         return data if opened.crs else data.set_crs(None, allow_override=True)
     column = geometry_column(opened)  # polygons come before the columns of their centres

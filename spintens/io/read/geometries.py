@@ -79,15 +79,16 @@ def _native_points(column: pa.Array) -> Floats:
     return floats(column.values).reshape(-1, size)[column.offset :][: len(column)]
 
 
-def points_in(column: pa.Array, name: str, with_z: bool) -> tuple[Floats, Ints | None]:
-    """The coordinates of each event, NaN where it has none, and its row where that differs."""
+def points_in(column: pa.Array, name: str, with_z: bool) -> tuple[Floats, Ints]:
+    """The coordinates of each event, NaN where it has none, and its row."""
+    rows = np.arange(len(column))
     if pa.types.is_fixed_size_list(column.type):
-        return _native_points(column), None
+        return _native_points(column), rows
     if pa.types.is_struct(column.type):
-        return _native_points(column)[:, : 2 + with_z], None
+        return _native_points(column)[:, : 2 + with_z], rows
     if not with_z:
         with suppress(GeoArrowCException):  # single points need no object each, which is slow
-            return _native_points(geoarrow.as_geoarrow(column, geoarrow.point()).storage), None
+            return _native_points(geoarrow.as_geoarrow(column, geoarrow.point()).storage), rows
     shapes = shapes_in(column, name)
     dimensions = np.where(shapely.is_empty(shapes), 0, shapely.get_dimensions(shapes))
     if others := [plural for d, plural in _PLURALS.items() if (dimensions == d).any()]:
@@ -97,6 +98,6 @@ def points_in(column: pa.Array, name: str, with_z: bool) -> tuple[Floats, Ints |
             "make centroids first; a study area goes to --window."
         )
     xy, row = shapely.get_coordinates(shapes, include_z=with_z, return_index=True)
-    without = np.flatnonzero(np.bincount(row, minlength=len(shapes)) == 0)
+    without = rows[~np.isin(rows, row)]
     nowhere = np.full((len(without), xy.shape[1]), np.nan)
     return np.vstack([xy, nowhere]), np.concatenate([row, without])

@@ -1,7 +1,7 @@
 """Opening what a Source names, and settling all that its rows have in common."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,11 +22,12 @@ from spintens.io.read.coordinates import (
     no_crs,
     zero_is_blank,
 )
-from spintens.io.read.formats.layer import Layer, Request, listed
+from spintens.io.read.dates import date_scale
+from spintens.io.read.formats.layer import Request, listed
 from spintens.io.read.formats.opening import Dataset, is_path, open_layer
 from spintens.io.read.placing import Located, Placer, is_among
 from spintens.io.read.precision import with_places
-from spintens.io.read.records import Decoder, Records, agreeing
+from spintens.io.read.records import Input, Records, agreeing
 from spintens.io.read.replicates import count_replicates
 from spintens.io.read.setting import settle
 from spintens.io.read.source import Source
@@ -34,34 +35,21 @@ from spintens.io.read.source import Source
 MAX_GROUPS = 5_000
 
 
-@dataclass(frozen=True, eq=False)
-class Input:
-    source: Source
-    layer: Layer
-    decoder: Decoder
-    area: Outline | LineWindow | None
-
-    def read_whole(self) -> Records:
-        table = self.layer.whole(self.decoder.columns, self.source.where)
-        return self.decoder.decode(table, self.layer.name)
-
-
 def open_inputs(sources: Sequence[Source]) -> list[Input]:
     """All get the first window that any of them has."""
-    inputs, area = [], None
+    opened, area = [], None
     for source in sources:
         fields, order = source.coordinate_fields, source.date_order
-        request = Request("point", source.layer, fields, source.encoding, date_order=order)
+        request = Request("point", source.layer, "--layer", fields, source.encoding, order)
         dataset = Dataset(source.points, request) if is_path(source.points) else None
         layer = dataset.choose(request) if dataset else open_layer(source.points, request)
-        decoder = Decoder(layer, source)
         area = area or _read_area(source, dataset)
-        inputs.append(Input(source, layer, decoder, None))
-    return [replace(origin, area=area) for origin in inputs]
+        opened.append((source, layer))
+    return [Input(source, layer, area) for source, layer in opened]
 
 
 def _read_area(source: Source, points: Dataset | None) -> Outline | LineWindow | None:
-    request = Request("polygon", source.window_layer, encoding=source.encoding)
+    request = Request("polygon", source.window_layer, "--window-layer", encoding=source.encoding)
     if source.window is not None:
         return read_outline(source.window, request, source.window_where)
     if points and not source.surface and (source.window_layer or points.has("window")):
@@ -98,13 +86,13 @@ def placers(
     setting = settle(near, area)
     shared = list(setting.notes)
     crs = setting.frame.source_crs
-    if outline and outline.files and not outline.crs and crs and not inputs[0].decoder.given_crs:
+    if outline and outline.files and not outline.crs and crs and not inputs[0].given_crs:
         shared.append(f"The window states no CRS, and was taken to be in the points', {crs.name}.")
     each = []
     for origin, rows, far, (own, notes) in zip(inputs, usable, strays, read, strict=True):
         names = rows.replicate.names if rows.replicate else []
         count, remarks = origin.source.replicates or 1, list[str]()
-        if field := origin.decoder.fields.get("replicate"):
+        if field := origin.fields.get("replicate"):
             count, remarks = count_replicates(origin.layer, origin.source, field, names)
         notes += remarks + shared
         placer = Placer(setting, own, far, names, count, _groups(origin, rows), notes)
@@ -148,11 +136,9 @@ def _scale(
     form, source = forms.pop(), origin.source
     scale_of = partial(number_scale, source=source)
     if not form:
-        field = origin.decoder.fields["z_field"]
+        field = origin.fields["z_field"]
         scale_of = partial(depth_scale, source=source, field=field, frame=frame)
     elif form != "number":
-        from spintens.io.read.dates import date_scale
-
         scale_of = partial(date_scale, source=source, clock_only=form == "clock")
     z = np.concatenate([*(own.z for own in inside if own.z is not None), span])
     if not source.has_range and form != "clock" and len(z):
@@ -169,7 +155,7 @@ def _check_some_left(records: Records, name: str) -> None:
 def _coordinates(
     origin: Input, records: Records, outline: Outline | None
 ) -> tuple[Coordinates, list[str]]:
-    locator, given, name = origin.decoder.locator, origin.decoder.given_crs, origin.layer.name
+    locator, given, name = origin.locator, origin.given_crs, origin.layer.name
     _check_some_left(records, name)
     xy, notes = records.xy, list(locator.notes)
     crs: CRS | None = None
@@ -203,7 +189,7 @@ def _groups(origin: Input, records: Records) -> list[str]:
     names = records.group.names if records.group else []
     if len(names) > MAX_GROUPS:
         raise DataError(
-            f"{origin.decoder.fields['by']!r} has {len(names):,} values, and the limit is "
+            f"{origin.fields['by']!r} has {len(names):,} values, and the limit is "
             f"{MAX_GROUPS:,} groups. Choose a field of categories, or narrow it with --where."
         )
     return names

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from pyproj import CRS
 from spintens.errors import DataError
 from spintens.geometry.arrays import Floats, Ints
 from spintens.geometry.projection import WGS84
-from spintens.io.read.cells import decimal_mark, each_value, flat, floats, matches, numbers
+from spintens.io.read.cells import decimal_mark, each_value, flat, matches, numbers
 from spintens.io.read.columns import Pair, coordinate_pairs, is_geometry, role_of, words
 from spintens.io.read.formats.layer import Layer, listed
 from spintens.io.read.geometries import points_in
@@ -35,19 +34,14 @@ class Locator:
     def latitude_first(self) -> bool:
         return _roles(self.columns[:2]) == ["latitude", "longitude"]
 
-    def decimal_mark(self, table: pa.Table) -> str | None:
-        return decimal_mark_of(table, self.columns)
-
     def points(
         self, table: pa.Table, name: str, first_row: int, with_z: bool = False
-    ) -> tuple[Floats, Ints | None]:
+    ) -> tuple[Floats, Ints]:
         """As `points_in`."""
         if len(self.columns) == 1:
             return points_in(flat(table[self.columns[0]]), name, with_z)
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # as a rule they are numbers
-            return np.column_stack([floats(table[field]) for field in self.columns]), None
         columns = [flat(table[field]) for field in self.columns]
-        mark = self.decimal_mark(table)
+        mark = decimal_mark_of(table, self.columns)
         read = [_coordinates(column, mark) for column in columns]
         for field, column, (_, unreadable), (partner, _) in zip(
             self.columns, columns, read, [read[1], *read[:1] * 2], strict=False
@@ -59,7 +53,7 @@ class Locator:
                     f"Row {first_row + row + 1:,} of {name} has {column[row].as_py()!r} in "
                     f"{field!r}, which is no coordinate. Mend the cell, or empty it."
                 )
-        return np.column_stack([values for values, _ in read]), None
+        return np.column_stack([values for values, _ in read]), np.arange(len(table))
 
 
 def decimal_mark_of(table: pa.Table, coordinates: Iterable[str]) -> str | None:

@@ -13,9 +13,8 @@ import pyarrow as pa
 from spintens.errors import DataError
 from spintens.geometry.pattern import Pattern
 from spintens.io.read.formats.layer import BATCH_ROWS, Layer
-from spintens.io.read.inputs import Input
 from spintens.io.read.placing import Placed, Placer
-from spintens.io.read.records import Decoder, Records
+from spintens.io.read.records import Input, Records
 from spintens.parallel import executor
 from spintens.progress import track
 
@@ -28,16 +27,16 @@ _BYTES_PER_ROW = 48  # at most, in the cache
 @dataclass(frozen=True, eq=False)
 class Part:
     pieces: Sequence[Layer]
-    decoder: Decoder
+    origin: Input
     cache: Path | None  # a folder for its patterns, which spares decoding and projecting again
 
     def decoded(self) -> Iterator[tuple[pa.Table, Records]]:
         for piece in self.pieces:
             row = piece.first_row
-            tables = piece.tables(self.decoder.columns, self.decoder.where)
+            tables = piece.tables(self.origin.columns, self.origin.source.where)
             for run in runs(tables, len, BATCH_ROWS // 2):
                 if table := pa.concat_tables(run):
-                    yield table, self.decoder.decode(table, piece.name, row)
+                    yield table, self.origin.decode(table, piece.name, row)
                 row += len(table)
 
     def placed(self, placer: Placer) -> Iterator[Placed]:
@@ -86,7 +85,7 @@ class Parts:
     def __init__(self, origin: Input) -> None:
         layer = origin.layer
         parts = runs(layer.pieces(), lambda piece: piece.rows, PART_ROWS)
-        self.parts = [Part(pieces, origin.decoder, None) for pieces in parts]
+        self.parts = [Part(pieces, origin, None) for pieces in parts]
         self.is_local = executor.get() is map or len(self.parts) <= 1 or layer.scratch is not None
         self.scratch = TemporaryDirectory(prefix="spintens-")
         has_room = shutil.disk_usage(self.scratch.name).free > _BYTES_PER_ROW * layer.rows

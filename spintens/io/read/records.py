@@ -10,11 +10,14 @@ import pyarrow as pa
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Bools, Floats, Ints
 from spintens.geometry.projection import parse_crs
+from spintens.geometry.window import LineWindow
+from spintens.io.read import times
+from spintens.io.read.area import Outline
 from spintens.io.read.cells import flat, numbers
 from spintens.io.read.formats.layer import Layer
 from spintens.io.read.formats.memory import MemoryLayer
 from spintens.io.read.labels import Labels, labels
-from spintens.io.read.locator import locate
+from spintens.io.read.locator import decimal_mark_of, locate
 from spintens.io.read.source import Source, flag
 
 
@@ -35,10 +38,10 @@ class Records:
     def __len__(self) -> int:
         return len(self.xy)
 
-    def take(self, rows: Ints | Bools) -> "Records":
+    def take(self, rows: Bools) -> "Records":
         return replace(
             self,
-            xy=self.xy[rows] if rows.dtype != bool else self.xy.compress(rows, axis=0),
+            xy=self.xy.compress(rows, axis=0),
             row=self.row[rows],
             weights=None if self.weights is None else self.weights[rows],
             replicate=self.replicate and self.replicate.take(rows),
@@ -59,12 +62,12 @@ def agreeing(count: int, fault: str) -> str:
     return f"{'has' if verb == 'have' else 'lies'} {rest}" if count == 1 else fault
 
 
-class Decoder:
-    """Knows which columns of a layer are needed, and turns tables of them into Records."""
+class Input:
+    """An opened Source. It knows which columns are needed, and turns tables into Records."""
 
-    def __init__(self, layer: Layer, source: Source) -> None:
-        self.where, self.date_order, self.surface = source.where, source.date_order, source.surface
-        self.layer, self.daily = layer, source.cycle == "day"
+    def __init__(self, source: Source, layer: Layer, area: Outline | LineWindow | None) -> None:
+        self.source, self.layer, self.area = source, layer, area
+        self.date_order = source.date_order
         self.given_crs = None
         if source.src_crs is not None and not source.plain:
             self.given_crs = parse_crs(source.src_crs, "--src-crs")
@@ -85,48 +88,43 @@ class Decoder:
             self.fields["time"] = ",".join(self.time_fields)
 
     def decode(self, table: pa.Table, name: str, first_row: int = 0) -> Records:
-        xy, row = self.locator.points(table, name, first_row, self.surface)
-        cells = _Cells(table, name, first_row, self, xy[:, 0] if row is None else None)
+        surface = self.source.surface
+        xy, row = self.locator.points(table, name, first_row, surface)
+        mark = decimal_mark_of(table, self.locator.columns)
+        cells = _Cells(self, table, name, first_row, mark, xy, row)
         weights, z, time_form = cells.numbers("weight"), cells.numbers("z_field"), ""
-        if weights is not None:
-            impossible = np.flatnonzero((weights < 0) | np.isinf(weights))
-            cells.check("weight", impossible, "a weight must be a finite number, zero or more")
-        if self.surface and z is not None:
-            xy, z = np.column_stack([xy[:, :2], z if row is None else z[row]]), None
-        if "time" in self.fields:
+        if surface and z is not None:
+            xy, z = np.column_stack([xy[:, :2], z]), None
+        if self.time_fields:
             z, time_form = cells.times()
         replicate, group = cells.labels("replicate"), cells.labels("by")
-        if row is not None:
-            weights, z = (None if values is None else values[row] for values in (weights, z))
-            replicate, group = (names and names.take(row) for names in (replicate, group))
-        row = np.arange(len(xy)) if row is None else row
+        _check_dimensions(xy, name, surface)
         records = Records(xy, row, weights, replicate, group, z, time_form, Counter(), first_row)
-        self._check_dimensions(xy, name)
         return self._complete(records)
 
-    def _check_dimensions(self, xy: Floats, name: str) -> None:
-        if self.surface and (xy.shape[1] != 3 or np.isnan(xy[:, 2]).all()):
-            raise DataError(
-                f"Points on a surface need three coordinates, and {name} has no z. "
-                "Use 3D points, a column named z, or --z-field."
-            )
-        if xy.shape[1] == 3 and not self.surface:
-            raise UsageError(
-                "The points have three columns, but a map takes two. "
-                "Pass points[:, :2], and points[:, 2] as z_field or time if it is a third axis."
-            )
-
     def _complete(self, records: Records) -> Records:
-        if not np.isfinite(records.xy).all():
-            nowhere = ~np.logical_and.reduce(list(np.isfinite(records.xy).T))
-            records = records.without(nowhere, "have no coordinates")
-        third = "time" if "time" in self.fields else "z_field"
+        nowhere = ~np.logical_and.reduce([np.isfinite(along) for along in records.xy.T])
+        records = records.without(nowhere, "have no coordinates")
+        third = "time" if self.time_fields else "z_field"
         filled_by = {"weights": "weight", "replicate": "replicate", "group": "by", "z": third}
         for name, option in filled_by.items():
             if (values := getattr(records, name)) is not None:
                 empty = values.codes < 0 if isinstance(values, Labels) else ~np.isfinite(values)
                 records = records.without(empty, f"have no value in {self.fields[option]!r}")
         return records
+
+
+def _check_dimensions(xy: Floats, name: str, surface: bool) -> None:
+    if surface and (xy.shape[1] != 3 or np.isnan(xy[:, 2]).all()):
+        raise DataError(
+            f"Points on a surface need three coordinates, and {name} has no z. "
+            "Use 3D points, a column named z, or --z-field."
+        )
+    if xy.shape[1] == 3 and not surface:
+        raise UsageError(
+            "The points have three columns, but a map takes two. "
+            "Pass points[:, :2], and points[:, 2] as z_field or time if it is a third axis."
+        )
 
 
 def _field(layer: Layer, given: Any, option: str) -> str:
@@ -147,48 +145,45 @@ def _time_fields(layer: Layer, given: Any) -> list[str]:
 
 @dataclass(frozen=True)
 class _Cells:
-    """The columns of one table, by the option that names them."""
+    """The columns of one table, by the option that names them, with a value for each event."""
 
+    origin: Input
     table: pa.Table
     name: str
     first_row: int
-    decoder: Decoder
-    x: Floats | None  # each row's, where a row is one event
+    mark: str | None  # the decimal one
+    xy: Floats
+    row: Ints
 
     def check(self, option: str, faulty: Ints, rule: str) -> None:
         """Rows without coordinates, such as totals and units, are left out whatever they hold."""
-        for row in (faulty if self.x is None else faulty[np.isfinite(self.x[faulty])])[:1]:
-            raise self.fault(option, row, rule)
-
-    def column(self, option: str) -> pa.Array:
-        return flat(self.table[self.decoder.fields[option]])
-
-    def fault(self, option: str, row: int, rule: str) -> DataError:
-        among = " that passes --where" if self.decoder.where else ""
-        fields = self.decoder.time_fields if option == "time" else [self.decoder.fields[option]]
-        cells = ", ".join(f"{self.table[field][row].as_py()!r} in {field!r}" for field in fields)
-        return DataError(
-            f"Row {self.first_row + row + 1:,}{among} of {self.name} has {cells}, but {rule}. "
-            "Mend the cell, or empty it to leave the row out."
-        )
+        among = " that passes --where" if self.origin.source.where else ""
+        fields = self.origin.time_fields if option == "time" else [self.origin.fields[option]]
+        events = np.isin(self.row, faulty)
+        for row in self.row[events][np.isfinite(self.xy[events, 0])]:
+            cells = ", ".join(f"{self.table[name][row].as_py()!r} in {name!r}" for name in fields)
+            raise DataError(
+                f"Row {self.first_row + row + 1:,}{among} of {self.name} has {cells}, but {rule}. "
+                "Mend the cell, or empty it to leave the row out."
+            )
 
     def numbers(self, option: str) -> Floats | None:
-        if option not in self.decoder.fields:
+        if option not in self.origin.fields:
             return None
-        mark = self.decoder.locator.decimal_mark(self.table)
-        values, unreadable = numbers(self.column(option), mark)
+        values, unreadable = numbers(flat(self.table[self.origin.fields[option]]), self.mark)
         self.check(option, unreadable, f"{flag(option)} needs one plain number")
-        return values
+        if option == "weight":
+            impossible = np.flatnonzero((values < 0) | np.isinf(values))
+            self.check(option, impossible, "a weight must be a finite number, zero or more")
+        return values[self.row]
 
     def labels(self, option: str) -> Labels | None:
-        fields = self.decoder.fields
-        return labels(self.column(option), fields[option]) if option in fields else None
+        field = self.origin.fields.get(option)
+        return None if field is None else labels(flat(self.table[field]), field).take(self.row)
 
     def times(self) -> tuple[Floats, str]:
-        from spintens.io.read import times
-
-        decoder, mark = self.decoder, self.decoder.locator.decimal_mark(self.table)
-        what, fields = f"{decoder.fields['time']!r} of {self.name}", decoder.time_fields
+        origin, mark = self.origin, self.mark
+        what, fields = f"{origin.fields['time']!r} of {self.name}", origin.time_fields
         first = flat(self.table[fields[0]])
         has_clock = len(fields) == 4 or (len(fields) == 2 and times.holds_dates(first))
         date_fields = fields[:-1] if has_clock else fields
@@ -196,12 +191,12 @@ class _Cells:
         def dates(table: pa.Table) -> pa.Array:
             return times.joined_date([flat(table[field]) for field in date_fields])
 
-        read = times.read_clock if decoder.daily else times.read_times
+        read = times.read_clock if origin.source.cycle == "day" else times.read_times
         try:
-            days, form, unreadable = read(dates(self.table), what, decoder.date_order, mark)
+            days, form, unreadable = read(dates(self.table), what, origin.date_order, mark)
         except times.OpenOrderError:  # another batch, or a row that was filtered out, may tell
-            decoder.date_order = times.order_of(map(dates, decoder.layer.tables(fields)), what)
-            days, form, unreadable = read(dates(self.table), what, decoder.date_order, mark)
+            origin.date_order = times.order_of(map(dates, origin.layer.tables(fields)), what)
+            days, form, unreadable = read(dates(self.table), what, origin.date_order, mark)
         rule = "--time needs dates, times or numbers, all of one kind, such as 2024-03-31 14:30"
         self.check("time", unreadable, rule)
         if has_clock:
@@ -210,4 +205,4 @@ class _Cells:
             faulty = unreadable if kind == "clock" else np.flatnonzero(np.isfinite(clock))
             self.check("time", faulty, "the last field needs a time of day, such as 14:30 or 1430")
             days = np.floor(days) + clock
-        return days, form
+        return days[self.row], form

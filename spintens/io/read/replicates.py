@@ -13,6 +13,7 @@ from spintens.io.read.filter import Filter
 from spintens.io.read.formats.layer import Layer, listed
 from spintens.io.read.labels import labels
 from spintens.io.read.source import Source
+from spintens.io.read.times import read_times
 
 _EXAMPLES = 2000  # rows of each batch, besides one for each replicate
 
@@ -76,8 +77,6 @@ def _examples(table: pa.Table, field: str) -> pa.Table:
 
 def _describes(column: pa.Array, replicate: Ints, source: Source) -> bool:
     """Whether each replicate has one value, as of a season, or its own range, as of dates."""
-    from spintens.io.read.times import read_times
-
     count, value = len(np.unique(replicate)), distinct_values(column)[1]
     if len(set(zip(replicate, value, strict=True))) == count:
         return True

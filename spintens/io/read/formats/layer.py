@@ -27,14 +27,10 @@ class Request:
 
     kind: Literal["point", "polygon", "any"]
     layer: str | None = None
+    layer_option: str | None = None  # that names a layer, if there is one
     columns: tuple[str, ...] = ()  # --x-field and --y-field
     encoding: str | None = None
-    other_option: str | None = None  # that names a layer of any kind, if there is one
     date_order: str | None = None  # for a filter
-
-    @property
-    def layer_option(self) -> str | None:
-        return {"point": "--layer", "polygon": "--window-layer"}.get(self.kind, self.other_option)
 
 
 class Layer(ABC):
