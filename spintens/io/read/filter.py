@@ -58,7 +58,8 @@ class Filter:
         example[kind] = np.arange(len(table))
         declared, values = ['"#"'], [list(range(len(example)))]
         for column, name in self.columns.items():
-            sql_type, own = self._values(cells[column.field].take(example), column, mark)
+            judged = self._tidy(cells[column.field].take(example))
+            sql_type, own = self._values(judged, column, mark)
             declared.append(f"{name} {sql_type}")
             values.append(own)
         with closing(sqlite3.connect(":memory:")) as database:
@@ -69,7 +70,7 @@ class Filter:
                 passed = database.execute(f'SELECT "#" FROM cells WHERE ({self.sql})').fetchall()
             except sqlite3.Error as error:
                 raise bad_filter(self.where, self.layer, error) from None
-        return table.filter(np.isin(kind, [row for (row,) in passed]))
+        return table.filter(np.isin(np.arange(len(example)), passed)[kind])
 
     def _column(self, field: Token, comparison: list[Token]) -> _Column:
         free = [token for token in comparison if not token.within]
@@ -91,7 +92,7 @@ class Filter:
         operands = [token for token in comparison if token.kind not in ("keyword", "word")]
         is_plain = words <= {*_ORDERINGS, "and", "or", "not", "(", ")"} and reading != "text"
         is_plain &= ordered and len(operands) == len(limits) + 1 and max(limits, default=0) < 2**53
-        return _Column(field.value, reading, ordered, tuple(sorted(limits)) if is_plain else ())
+        return _Column(field.value, reading, ordered, tuple(limits) if is_plain else ())
 
     def _against_texts(
         self, field: str, texts: list[Token], ordered: bool
@@ -115,10 +116,13 @@ class Filter:
         return "text", []
 
     def _cells(self, table: pa.Table, field: str) -> pa.Array:
-        """Text, unless they are plain numbers or times."""
         cells = flat(table[field])
         if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
             raise bad_filter(self.where, self.layer, f"{field!r} holds lists, records or bytes")
+        return cells
+
+    def _tidy(self, cells: pa.Array) -> pa.Array:
+        """Text, unless they are plain numbers or times."""
         if _is_number(cells) or pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             return cells
         text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
@@ -128,7 +132,7 @@ class Filter:
         """Cells from every batch. They show how the field is spelt, which one batch may not."""
         found = []
         for table in self.layer.tables([field]):
-            cells = self._cells(table, field).unique().drop_null()
+            cells = self._tidy(self._cells(table, field)).unique().drop_null()
             found += cells[:: len(cells) // _EXAMPLES + 1].cast(pa.string()).to_pylist()
             if found and (not is_text(cells) or field in self.layer.times):
                 break
@@ -161,9 +165,9 @@ class Filter:
         """The same for cells that the filter cannot tell apart."""
         if not column.limits:
             return cells.dictionary_encode(null_encoding="encode").indices.to_numpy()
-        values = self._measured(cells, column, mark)
-        below, up_to = (np.searchsorted(column.limits, values, side) for side in ("left", "right"))
-        return np.where(np.isnan(values), 0, 1 + below + up_to)
+        values = self._measured(self._tidy(cells), column, mark)
+        place = sum(np.add(values >= limit, values > limit, dtype=int) for limit in column.limits)
+        return np.where(np.isnan(values), 0, 1 + place)
 
     def _values(self, cells: pa.Array, column: _Column, mark: str) -> tuple[str, list[Any]]:
         """SQLite's type, which decides how it divides, and the values."""

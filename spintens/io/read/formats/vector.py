@@ -12,7 +12,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from spintens.io.gdal import for_reading
-from spintens.io.read.cells import Undecodable, is_text
+from spintens.io.read.cells import Undecodable, flat, is_text
 from spintens.io.read.formats.layer import (
     BATCH_ROWS,
     GEOMETRY,
@@ -87,13 +87,14 @@ class VectorLayer(Layer):
             batch = next(batches, None)
         if batch is None:
             return None
-        for field, column in zip(batch.schema.names, batch.columns, strict=True):
-            if is_text(column):
-                try:
-                    column.validate(full=True)
-                except pa.ArrowInvalid:
-                    raise Undecodable.of(f"The field {field!r} of {self.name}") from None
-        return pa.table(batch)
+        # Without their extension types, which parse the CRS anew at every touch.
+        names, columns = batch.schema.names, list(map(flat, batch.columns))
+        for field, column in zip(names, columns, strict=True):
+            try:
+                column.validate(full=is_text(column))
+            except pa.ArrowInvalid:
+                raise Undecodable.of(f"The field {field!r} of {self.name}") from None
+        return pa.table(columns, names)
 
 
 @contextmanager
