@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from spintens.geometry.arrays import Floats, Ints
@@ -119,19 +120,15 @@ def _extremes(records: Records) -> Ints:
     if records.z is not None:
         rows += [*_lowest(records.z), *_lowest(-records.z)]
     for labels in filter(None, (records.replicate, records.group)):
-        example = np.zeros(len(labels.names), np.intp)
-        example[labels.codes] = np.arange(len(records))
-        rows += example.tolist()
+        rows += pd.Series(labels.codes).drop_duplicates().index.tolist()
     return np.array(rows)
 
 
 def _lowest(values: Floats) -> Ints:
     """Enough rows to tell strays from the true end, however often a stray is repeated."""
     rows = np.flatnonzero(values <= np.quantile(values[_evenly(len(values))], 0.02))
-    rows = rows[np.argsort(values[rows])]
-    is_repeat = np.zeros(len(rows), bool)
-    is_repeat[_ALIKE:] = values[rows[_ALIKE:]] == values[rows[:-_ALIKE]]
-    return rows[~is_repeat][:_OUTERMOST]
+    rising = pd.Series(values[rows], rows).sort_values()
+    return rising.groupby(rising).head(_ALIKE).index.to_numpy()[:_OUTERMOST]
 
 
 def _summarise(placer: Placer, sizes: list[int], part: Part) -> tuple[Tally, Summaries]:

@@ -15,7 +15,7 @@ from spintens.io.read.cells import check_decoded, flat, is_text, matches
 from spintens.io.read.formats.layer import Layer, Request
 from spintens.io.read.formats.opening import open_layer
 from spintens.io.read.geometries import shapes_in
-from spintens.io.read.locator import Locator, geometry_column, locate
+from spintens.io.read.locator import geometry_column, locate
 
 
 def read_layer(
@@ -25,13 +25,12 @@ def read_layer(
     opened = open_layer(data, Request("any", layer, option, encoding=encoding))
     if isinstance(data, GeoDataFrame) and opened.rows and opened.geometry:
         return data if opened.crs else data.set_crs(None, allow_override=True)
-    column = geometry_column(opened)  # polygons come before the columns of their centres
-    locator = Locator((column,), opened.crs, opened.crs_assumed) if column else locate(opened)
-    table = opened.whole([*locator.columns, *opened.fields])
-    if column:
+    if column := geometry_column(opened):  # polygons come before the columns of their centres
+        table = opened.whole([column, *opened.fields])
         shapes = shapes_in(flat(table[column]), opened.name)
-    else:
-        shapes = shapely.points(locator.points(table, opened.name, 0)[0])
+        return geodataframe(opened, table, [column], shapes, opened.crs)
+    locator, table = locate(opened), opened.whole(opened.fields)
+    shapes = shapely.points(locator.points(table, opened.name, 0)[0])
     return geodataframe(opened, table, locator.columns, shapes, locator.crs)
 
 

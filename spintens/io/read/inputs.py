@@ -84,7 +84,9 @@ def placers(
         for (xy, crs), far in zip(points, strays, strict=True)
     ]
     setting = settle(near, area)
-    shared = list(setting.notes)
+    shared = []
+    if area is None and setting.frame.spherical:
+        shared.append("The points spread too far for a plane, so the window is the whole globe.")
     crs = setting.frame.source_crs
     if outline and outline.files and not outline.crs and crs and not inputs[0].given_crs:
         shared.append(f"The window states no CRS, and was taken to be in the points', {crs.name}.")

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 from pyproj import CRS
 
 from spintens.errors import DataError
@@ -79,9 +80,8 @@ class Placed:
         if self.records.group is None:
             return {}
         names, codes = self.records.group.names, self.records.group.codes
-        order = np.argsort(codes.astype(np.min_scalar_type(len(names))), kind="stable")
-        rows = np.split(order, np.cumsum(np.bincount(codes, minlength=len(names)))[:-1])
-        return {name: own for name, own in zip(names, rows, strict=False) if len(own)}
+        rows = pd.Series(codes).groupby(codes).indices
+        return {names[code]: rows[code] for code in sorted(rows)}
 
     def by_group(self) -> dict[str, Pattern]:
         """Those that have events. Without groups, all the events are one with no name."""

@@ -1,7 +1,7 @@
 """The frame and window that all the rows share, however many batches they come in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -26,7 +26,6 @@ class Setting:
     frame: Frame
     window: Window | None
     outline: Outline | None = None
-    notes: list[str] = field(default_factory=list)
 
     def place(self, xy: Floats, crs: CRS | None) -> tuple[Floats, Bools]:
         """Working coordinates, and whether they lie in the window."""
@@ -72,10 +71,7 @@ def settle(
         frame = Frame.around(area.lonlat(), crs)
         return Setting(frame, area.window(frame), area)
     frame = Frame.around(np.vstack([_outline(xy, own or crs) for xy, own in inputs]), crs)
-    if not frame.spherical:
-        return Setting(frame, None)
-    note = "The points spread too far for a plane, so the window is the whole globe."
-    return Setting(frame, SphereWindow.whole(), None, [note])
+    return Setting(frame, SphereWindow.whole() if frame.spherical else None)
 
 
 def _outline(xy: Floats, crs: CRS) -> Floats:

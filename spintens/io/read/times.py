@@ -6,11 +6,13 @@ those of the people who recorded it.
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from dateutil.parser import parse
 
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Bools, Floats, Ints
@@ -65,12 +67,9 @@ def read_times(column: pa.Array, what: str, order: str | None, mark: str | None 
     is_plain = not matches(column, "[Mm/]").any()
     if not is_plain and (is_range := matches(column, _RANGE)).any():
         return _middles(column, is_range, what, order)
-    try:
-        # ISO 8601, less any fraction of a second and any zone.
+    with suppress(pa.ArrowInvalid):  # ISO 8601, less any fraction of a second and any zone
         iso = pc.utf8_slice_codeunits(column, 0, 19) if is_plain else column
         return read_times(iso.cast(pa.timestamp("s")), what, None)
-    except pa.ArrowInvalid:
-        pass
     if matches(column[:1000], r"^\d\d?:").any():
         column = pc.replace_substring_regex(column, _WHOLE_DAY, "24:00")
     # Without their minutes and seconds, a million times have few spellings.
@@ -219,8 +218,6 @@ def _date(text: str, order: str) -> float:
 
 def _worded_date(text: str, order: str) -> float:
     """Such as 31 Mar 2024. Parsing against two defaults shows whether the year was written."""
-    from dateutil.parser import parse
-
     try:
         one, other = (
             parse(text, default=datetime(year, 1, 1), yearfirst=order == "ymd", ignoretz=True)

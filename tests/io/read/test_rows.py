@@ -204,3 +204,10 @@ def test_slivers_between_districts_are_closed(read, crs, gap, parts):
 def test_a_window_without_slivers_is_unchanged(read):
     shape = shapely.Point(500_000, 0).buffer(900) - shapely.Point(500_300, 0).buffer(700)
     assert read([[499_200, 0]], shape, src_crs=32632).pattern.window.shape.equals_exact(shape, 0)
+
+
+def test_a_row_without_a_place_is_left_out_whatever_it_holds_beside_multipoints(read_text):
+    rows = "wkt;n\nMULTIPOINT (9 48, 9 49);2\n;all\nPOINT (9 50);{}"
+    assert read_text(rows.format(3), weight="n", src_crs=4326).counts == Counts(4, 3, 0, 1)
+    with pytest.raises(DataError, match=r"Row 3.*'many'"):
+        read_text(rows.format("many"), weight="n", src_crs=4326)
