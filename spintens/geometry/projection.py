@@ -122,8 +122,8 @@ def project_shapes(shapes: Any, source: CRS, target: CRS) -> Any:
     moved = shapely.transform(moved, lambda xy: project(xy + 0.0, source, target))
     if not np.isfinite(shapely.get_coordinates(moved)).all():
         raise DataError(
-            f"A shape in {source.name} reaches beyond what {target.name} can show. "
-            "Check that its CRS is right, or clip it to the study area."
+            f"A shape in {source.name} reaches beyond what the map's CRS can show. Check that its "
+            "CRS is right, or clip it to the study area. A file with no CRS takes the points'."
         )
     if target.is_geographic:
         west, _, east, _ = shapely.bounds(moved).T

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyogrio
 import shapely
 from geopandas import GeoDataFrame
+from pandas import Series
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from spintens.errors import DataError
@@ -81,12 +82,16 @@ def _write_with_gdal(path: Path, name: str, layer: GeoDataFrame, driver: str) ->
     """Returns what the format could not hold, such as a long name in a Shapefile."""
     fid = layer.attrs.get("fid")
     layer = _storable(layer)
+    notes = []
     for column, dtype in layer.dtypes.items():
         first = next(iter(layer[column].dropna().iloc[:1]), None)
         if dtype == "category":  # GDAL would store their numbers
             layer[column] = layer[column].astype(object)
         elif isinstance(first, time | timedelta):  # few of its formats hold these
             layer[column] = layer[column].astype(object).map(str, na_action="ignore")
+        elif dtype.kind in "iuf" and not _holds(driver, layer[column]):
+            layer[column] = layer[column].astype(object).map(str, na_action="ignore")
+            notes.append(f"{path.name} cannot hold the numbers of {column!r}, so they are text.")
     if driver in ("GeoJSON", "GeoJSONSeq", "KML") and layer.crs is not None:
         layer = _in_degrees(layer)
     if driver == "KML" and layer.crs is None:
@@ -119,8 +124,17 @@ def _write_with_gdal(path: Path, name: str, layer: GeoDataFrame, driver: str) ->
         if not _reads_back(path, name, layer, driver):
             raise OSError("GDAL left the file incomplete, perhaps because the disk is full")
     messages = (str(each.message) for each in caught if each.category is RuntimeWarning)
-    notes = [f"{path.name}: {message}" for message in dict.fromkeys(messages)]
+    notes += [f"{path.name}: {message}" for message in dict.fromkeys(messages)]
     return [f"In {path.name}, the field {renamed}.", *notes] if renamed else notes
+
+
+def _holds(driver: str, numbers: Series) -> bool:
+    """GDAL has no unsigned integers, and a Shapefile has 18 digits or 15 decimals."""
+    values = numbers.to_numpy(float, na_value=np.nan)
+    top = np.abs(values[np.isfinite(values)]).max(initial=0)
+    if driver == "ESRI Shapefile":
+        return bool(top == 0 or 1e-10 < top < 1e18)
+    return numbers.dtype.kind != "u" or bool(top < 2**63)
 
 
 def _in_degrees(layer: GeoDataFrame) -> GeoDataFrame:

@@ -100,3 +100,20 @@ def test_odd_paths(name):
     Path("wow!").mkdir()
     written(name, a=layer(n=[1, 2]))
     assert list(read_layer(name)["n"]) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "numbers"),
+    [
+        ("shp", [2**53 + 1, 2**62]),
+        ("shp", [1.5e25, 2.0]),
+        ("shp", [1e-20, 0.0]),
+        ("gpkg", [2**64 - 1, 3]),
+    ],
+)
+def test_numbers_too_long_for_a_format_keep_their_digits(suffix, numbers):
+    (note,) = written(f"a.{suffix}", a=layer(n=numbers, plain=[0.5, 7]))
+    back = gpd.read_file(f"a.{suffix}")
+    assert (
+        "'n'" in note and list(back.n) == list(map(str, numbers)) and list(back.plain) == [0.5, 7]
+    )
