@@ -15,15 +15,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spintens.errors import DataError
 from spintens.geometry.arrays import Floats, Ints
 from spintens.io.read.cells import NUMBER, check_decoded, flat, is_blank, is_text, matches, numbers
 from spintens.io.read.columns import role_of
 from spintens.io.read.formats.layer import Layer
 from spintens.io.read.locator import decimal_mark_of
-from spintens.io.read.sql import Token, bad_filter, comparisons, tokens_of
+from spintens.io.read.sql import (
+    ORDERINGS,
+    Comparison,
+    Token,
+    bad_filter,
+    comparisons,
+    slip_in,
+    tokens_of,
+)
 from spintens.io.read.times import read_times
 
-_ORDERINGS = {"<", "<=", ">", ">=", "between"}
+_BOOLEAN = "(?i)^(true|false)$"
 _EXAMPLES = 1000  # of each batch
 
 
@@ -32,6 +41,7 @@ class _Column(NamedTuple):
     reading: str  # number, date, clock or text
     ordered: bool  # then a cell that cannot be read so is NULL; else it stays text
     limits: tuple[float, ...]  # if it is compared with these alone
+    span: str = ""  # "Y" or "M", where dates are compared with whole years or months
 
 
 class Filter:
@@ -40,11 +50,15 @@ class Filter:
         self._examples, self._holds = cache(self._survey), cache(self._judge)
         self.columns: dict[_Column, str] = {}
         tokens = list(tokens_of(where, layer))
+        if slip := slip_in(tokens):
+            raise bad_filter(where, layer, slip)
         for comparison in comparisons(tokens):
-            for token in comparison:
+            for token in comparison.tokens:
                 if token.kind == "field":
                     column = self._column(token, comparison)
                     token.sql = self.columns.setdefault(column, f'"#{len(self.columns)}"')
+                elif token.result and not token.within:
+                    self._read_result(token, comparison)
         self.sql = " ".join(token.sql for token in tokens)
         self.fields = list(dict.fromkeys(column.field for column in self.columns))
 
@@ -63,6 +77,7 @@ class Filter:
             declared.append(f"{name} {sql_type}")
             values.append(own)
         with closing(sqlite3.connect(":memory:")) as database:
+            database.create_function("as_number", 2, _as_number)
             database.execute(f"CREATE TABLE cells ({', '.join(declared)})")
             insert = f"INSERT INTO cells VALUES ({', '.join('?' * len(values))})"
             database.executemany(insert, zip(*values, strict=True))
@@ -72,41 +87,37 @@ class Filter:
                 raise bad_filter(self.where, self.layer, error) from None
         return table.filter(np.isin(np.arange(len(example)), passed)[kind])
 
-    def _column(self, field: Token, comparison: list[Token]) -> _Column:
-        free = [token for token in comparison if not token.within]
-        words = {token.value for token in free if token.kind in ("keyword", "word")}
-        ordered = bool(words & {*_ORDERINGS, *"+*/%"})
-        texts = [token for token in free if token.kind == "text"]
-        limits = [float(token.value) for token in free if token.kind == "number"]
-        if field.within or words & {"like", "glob", "||"}:
+    def _column(self, field: Token, comparison: Comparison) -> _Column:
+        name, ordered, limits = field.value, comparison.ordered, comparison.numbers
+        if field.within == "date" and self._holds(name) == "clock":
+            reading = "clock"
+        elif field.within or comparison.is_of_text:
             reading = field.within or "text"
-        elif texts:
-            reading, limits = self._against_texts(field.value, texts, ordered)
-        elif limits or words & {"null", "isnull", "notnull"}:
+        elif comparison.texts:
+            reading, limits = self._against_texts(name, comparison)
+        elif limits or comparison.words & {"null", "isnull", "notnull"}:
             reading = "number"
-            is_number = not limits or self._has_numbers(field.value)
-            if not is_number and self._holds(field.value) != "text":
-                raise bad_filter(self.where, self.layer, f"{field.value!r} holds dates or times")
+            if limits and not self._has_numbers(name) and self._holds(name) != "text":
+                raise self._no_number(repr(name))
         else:
-            reading = self._holds(field.value)
-        operands = [token for token in comparison if token.kind not in ("keyword", "word")]
-        is_plain = words <= {*_ORDERINGS, "and", "or", "not", "(", ")"} and reading != "text"
-        is_plain &= ordered and len(operands) == len(limits) + 1 and max(limits, default=0) < 2**53
-        return _Column(field.value, reading, ordered, tuple(limits) if is_plain else ())
+            reading = self._holds(name)
+        if reading == "text" and not field.within:
+            for text in comparison.texts:
+                text.sql = "'" + _plain(text.value).replace("'", "''") + "'"
+        elif reading == "date" and comparison.span and not field.within:
+            return _Column(name, reading, ordered, (), comparison.span)
+        is_plain = comparison.words <= {*ORDERINGS, "and", "or", "not", "(", ")"}
+        is_plain &= ordered and reading != "text" and comparison.operands == len(limits) + 1
+        is_plain &= max(limits, default=0) < 2**53
+        return _Column(name, reading, ordered, tuple(limits) if is_plain else ())
 
-    def _against_texts(
-        self, field: str, texts: list[Token], ordered: bool
-    ) -> tuple[str, list[float]]:
-        """How to read the field, and the texts if they are read likewise. Dates are respelt."""
+    def _against_texts(self, field: str, comparison: Comparison) -> tuple[str, list[float]]:
+        """How to read the field, and the texts if they are read likewise."""
+        texts, ordered = comparison.texts, comparison.ordered
         may_be_times = all(re.search(r"\d{4}|\d:\d", text.value) for text in texts)
         holds = self._holds(field) if ordered or may_be_times else "text"
         if holds in ("date", "clock"):
-            years = r"\g<0>-01-01" if ordered else r"\g<0>"
-            full = [re.sub(r"^\d{4}$", years, text.value) for text in texts]
-            seconds = [self._seconds(pa.array([text]), "the filter", holds)[0] for text in full]
-            if np.isfinite(seconds).all():
-                for text, time in zip(texts, _spelt(np.array(seconds), holds), strict=True):
-                    text.sql = f"'{time}'"
+            if seconds := self._respell(texts, holds):
                 return holds, seconds
         elif ordered and all(re.match(NUMBER, text.value) for text in texts):
             return "number", []
@@ -114,6 +125,39 @@ class Filter:
             reason = f"{field!r} holds {holds}s, and {texts[0].sql} is none"
             raise bad_filter(self.where, self.layer, reason)
         return "text", []
+
+    def _respell(self, texts: list[Token], reading: str) -> list[float]:
+        """Their seconds, if they all are dates or all are times of day."""
+        full = [re.sub(r"^\d{4}$", r"\g<0>-01-01", text.value) for text in texts]
+        seconds = [self._seconds(pa.array([text]), "the filter", reading)[0] for text in full]
+        if not np.isfinite(seconds).all():
+            return []
+        for text, time in zip(texts, _spelt(np.array(seconds), reading), strict=True):
+            text.sql = f"'{time}'"
+        return seconds
+
+    def _read_result(self, call: Token, comparison: Comparison) -> None:
+        """What a function gives is read as a field is. To SQLite, any text exceeds any number."""
+        is_cast = any(word.startswith("as") for word in comparison.words)
+        if comparison.is_of_text or is_cast or call.closing is None:
+            return
+        if call.result == "text":
+            if comparison.numbers and not comparison.texts:
+                call.sql = f"as_number({call.sql}"
+                call.closing.sql += f", {comparison.ordered})"
+        elif comparison.texts:
+            if not self._respell(comparison.texts, call.result):
+                reason = f"{call.value}() gives {call.result}s, and not all beside it are"
+                raise bad_filter(self.where, self.layer, reason)
+            unit = {"Y": ", 'start of year'", "M": ", 'start of month'"}.get(comparison.span, "")
+            call.sql = f"replace({call.sql}"
+            call.closing.sql = f"{unit}), ' 00:00:00', '')"
+        elif comparison.numbers:
+            raise self._no_number(f"{call.value}()")
+
+    def _no_number(self, what: str) -> DataError:
+        remedy = "For a part of one, write as in strftime('%Y', day) = 2024"
+        return bad_filter(self.where, self.layer, f"{what} holds dates or times. {remedy}")
 
     def _cells(self, table: pa.Table, field: str) -> pa.Array:
         cells = flat(table[field])
@@ -152,14 +196,27 @@ class Filter:
 
     def _measured(self, cells: pa.Array, column: _Column, mark: str) -> Floats:
         """As numbers or seconds; NaN where they are not."""
-        count = len(cells)
+        own = cells
         if is_text(cells):
             cells = pa.concat_arrays([cells, self._examples(column.field)])
         if column.reading != "number":
-            return self._seconds(cells, repr(column.field), column.reading)[:count]
-        if is_text(cells) and matches(self._examples(column.field), "(?i)^(true|false)$").any():
-            cells = _without_booleans(cells)
-        return numbers(cells, mark)[0][:count]
+            values = self._seconds(cells, repr(column.field), column.reading)[: len(own)]
+        else:
+            if is_text(cells) and matches(self._examples(column.field), _BOOLEAN).any():
+                cells = _without_booleans(cells)
+            values = numbers(cells, mark)[0][: len(own)]
+        if column.ordered and is_text(own):
+            self._check_read(own.filter(np.isnan(values)), column)
+        return values
+
+    def _check_read(self, unread: pa.Array, column: _Column) -> None:
+        """A word may mean unknown, but `$15` or a date in another order has a value."""
+        for cell in unread.filter(matches(unread, "[1-9]"))[:1].to_pylist():
+            remedy = "Mend it, or check --date-order"
+            if column.reading == "number":
+                remedy = f"Mend it, or cut off the rest, as in trim({column.field}, '$+')"
+            reason = f"{cell!r} in {column.field!r} is no {column.reading}. {remedy}"
+            raise bad_filter(self.where, self.layer, reason)
 
     def _codes(self, cells: pa.Array, column: _Column, mark: str) -> Ints:
         """The same for cells that the filter cannot tell apart."""
@@ -176,7 +233,7 @@ class Filter:
         texts = cells.cast(pa.string()).to_pylist()
         if column.reading == "text":
             check_decoded(texts, column.field)
-            return "TEXT", texts
+            return "TEXT", [text and _plain(text) for text in texts]
         measured = self._measured(cells, column, mark)
         sql_type, values = "TEXT", measured.tolist()
         if column.reading == "number":
@@ -187,7 +244,7 @@ class Filter:
             for row in np.flatnonzero(np.abs(measured) >= 2**53):
                 values[row] = texts[row]  # SQLite reads all the digits
         else:
-            values = _spelt(measured, column.reading)
+            values = _spelt(_start_of(measured, column.span), column.reading)
         if not column.ordered:
             among_values = column.reading != "number" or self._has_numbers(column.field)
             for row in np.flatnonzero(np.isnan(measured)):
@@ -197,6 +254,28 @@ class Filter:
 
 def _is_number(cells: pa.Array) -> bool:
     return cells.type == pa.float64() or pa.types.is_signed_integer(cells.type)
+
+
+def _plain(text: str) -> str:
+    """With one spelling for what formats write differently."""
+    text = text.lower() if re.match(_BOOLEAN, text) else text
+    return re.sub(r"^(\d{4}-\d\d-\d\d)T", r"\1 ", text)
+
+
+def _as_number(text: Any, ordered: bool) -> Any:
+    if not isinstance(text, str):
+        return text
+    if not re.match(NUMBER, text):
+        return None if ordered else text
+    return int(text) if text.isdecimal() and len(text) < 19 else float(text)
+
+
+def _start_of(seconds: Floats, span: str) -> Floats:
+    """Of the year or month."""
+    if not span:
+        return seconds
+    starts = np.nan_to_num(seconds).astype("M8[s]").astype(f"M8[{span}]").astype("M8[s]")
+    return np.where(np.isnan(seconds), np.nan, starts.astype(float))
 
 
 def _without_booleans(text: pa.Array) -> pa.Array:

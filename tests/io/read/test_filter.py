@@ -129,6 +129,23 @@ TABLE = """row,lon,lat,hour,age,day,zone,end,clock,id
         ("clock > '06:00'", [1, 2]),
         ("end = 'a' -- a remark", [0, 3]),
         ("id = 617700169958293503", [0]),
+        ("strftime('%Y', day) >= 2024", [1, 2]),
+        ("strftime('%w', day) NOT IN (0, 6)", [1, 2]),
+        ("strftime('%Y', day) = '2023'", [0]),
+        ("CAST(strftime('%d', day) AS INTEGER) / 2 = 15", [0]),
+        ("strftime('%H', clock) < 6", [0]),
+        ("substr(age, 1, 1) > 5", [1]),
+        ("trim(zone, 'A') > 1", [2]),
+        ("date(day) <= '31/12/2023'", [0]),
+        ("date(day) >= '2024-1-2'", [2]),
+        ("datetime(day) <= '2024-01-01'", [0, 1]),
+        ("date(day) <= '2024'", [0, 1, 2]),
+        ("time(clock) < '6:00'", [0]),
+        ("day BETWEEN '2023' AND '2024'", [0, 1, 2]),
+        ("day = '2024-01'", [1, 2]),
+        ("day > '2023-12'", [1, 2]),
+        ("1 = iif(hour > 5, 1, 0)", [2, 3]),
+        ("1 = 1 AND (hour = 5 OR hour > -1 AND hour < 1)", [0, 1]),
     ],
 )
 def test_a_field_is_read_as_what_it_is_compared_with(where, rows):
@@ -147,6 +164,13 @@ def test_a_field_is_read_as_what_it_is_compared_with(where, rows):
         ("day >= '2024-13-45'", "is none"),
         ("day >= '01/02/2024'", "--date-order"),
         ("hour > '2024-01-01'", "holds numbers"),
+        ("date(day) > 2023", "strftime"),
+        ("date(day) > 'May'", "gives dates"),
+        ("day >= CAST('2024-01-01' AS DATE)", "CAST makes no dates"),
+        ("zone > 1", "'3A' in 'zone' is no number"),
+        ("'end' <> 'a'", "names no field"),
+        ("hour = 5 OR 6", "names no field"),
+        ("1 <= hour <= 5", "chains"),
         ("hour > 1; DROP TABLE cells", "cannot be applied"),
     ],
 )
@@ -166,6 +190,23 @@ def test_the_order_of_dates_can_be_given():
     Path("in.csv").write_text("row,lon,lat,day\n0,9,48,01/02/2024\n1,9,48,02/01/2024")
     assert picked("in.csv", "day >= '01/02/2024'", date_order="dmy") == [0]
     assert picked("in.csv", "day >= '2024-02-01'", date_order="mdy") == [1]
+
+
+def test_an_order_that_does_not_fit_the_dates_is_an_error():
+    Path("in.csv").write_text(TABLE)
+    with pytest.raises(DataError, match="'31/12/2023' in 'day' is no date"):
+        picked("in.csv", "day >= '2024-01-01'", date_order="mdy")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_booleans_and_times_are_the_same_text_everywhere(suffix):
+    table = random_table(np.random.default_rng(5))
+    file, shut = saved(table, suffix), table.row[table.open.eq(False).fillna(False)]
+    assert sorted(picked(file, "open <> 'True'")) == list(shut)
+    assert sorted(picked(file, "upper(open) = 'FALSE'")) == list(shut)
+    noon = table.row[table.when.dt.strftime("%d %H").str.match("01 1", na=False)]
+    assert sorted(picked(file, "\"when\" LIKE '2024-01-01 1%'")) == list(noon) != []
 
 
 @pytest.mark.parametrize("suffix", ["gpkg", "fgb", "geojson", "parquet", "memory"])

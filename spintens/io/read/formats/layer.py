@@ -92,7 +92,8 @@ class Layer(ABC):
         if where:
             return DataError(
                 f"No row of {self.name} passes the filter {where!r}. "
-                f"Text goes in single quotes, and the fields are {listed(self.fields)}."
+                "= heeds letter case and the time of day: try LIKE or date(). NULL takes IS. "
+                f"The fields are {listed(self.fields)}."
             )
         return DataError(f"{self.name} has no rows. Check that it is the right file and layer.")
 
