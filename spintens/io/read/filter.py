@@ -7,7 +7,7 @@ compared with, a number, a date or text, so the type in which a format holds it 
 import re
 import sqlite3
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,9 +30,10 @@ from spintens.io.read.sql import (
     slip_in,
     tokens_of,
 )
-from spintens.io.read.times import read_times
+from spintens.io.read.times import order_of, read_times
 
 _BOOLEAN = "(?i)^(true|false)$"
+_HAS_VALUE = "[1-9]"  # a word may mean unknown, but `$15` or a date in another order does not
 _EXAMPLES = 1000  # of each batch
 
 
@@ -77,7 +78,8 @@ class Filter:
             declared.append(f"{name} {sql_type}")
             values.append(own)
         with closing(sqlite3.connect(":memory:")) as database:
-            database.create_function("as_number", 2, _as_number)
+            unread: list[str] = []
+            database.create_function("as_number", 2, partial(_as_number, unread))
             database.execute(f"CREATE TABLE cells ({', '.join(declared)})")
             insert = f"INSERT INTO cells VALUES ({', '.join('?' * len(values))})"
             database.executemany(insert, zip(*values, strict=True))
@@ -85,6 +87,9 @@ class Filter:
                 passed = database.execute(f'SELECT "#" FROM cells WHERE ({self.sql})').fetchall()
             except sqlite3.Error as error:
                 raise bad_filter(self.where, self.layer, error) from None
+        if unread:
+            reason = f"it compares {unread[0]!r} with a number. Cut off the rest with replace()"
+            raise bad_filter(self.where, self.layer, reason)
         return table.filter(np.isin(np.arange(len(example)), passed)[kind])
 
     def _column(self, field: Token, comparison: Comparison) -> _Column:
@@ -129,7 +134,8 @@ class Filter:
     def _respell(self, texts: list[Token], reading: str) -> list[float]:
         """Their seconds, if they all are dates or all are times of day."""
         full = [re.sub(r"^\d{4}$", r"\g<0>-01-01", text.value) for text in texts]
-        seconds = [self._seconds(pa.array([text]), "the filter", reading)[0] for text in full]
+        order = self.layer.request.date_order or order_of([pa.array(full)], "the filter")
+        seconds = [_seconds(pa.array([text]), "the filter", reading, order)[0] for text in full]
         if not np.isfinite(seconds).all():
             return []
         for text, time in zip(texts, _spelt(np.array(seconds), reading), strict=True):
@@ -190,17 +196,14 @@ class Filter:
     def _has_numbers(self, field: str) -> bool:
         return bool(np.isfinite(numbers(_without_booleans(self._examples(field)), ".")[0]).any())
 
-    def _seconds(self, cells: pa.Array, what: str, reading: str) -> Floats:
-        days, form, _ = read_times(cells, what, self.layer.request.date_order)
-        return np.floor(days * 86_400 + 1e-4) if form == reading else np.full(len(days), np.nan)
-
     def _measured(self, cells: pa.Array, column: _Column, mark: str) -> Floats:
         """As numbers or seconds; NaN where they are not."""
         own = cells
         if is_text(cells):
             cells = pa.concat_arrays([cells, self._examples(column.field)])
         if column.reading != "number":
-            values = self._seconds(cells, repr(column.field), column.reading)[: len(own)]
+            order = self.layer.request.date_order
+            values = _seconds(cells, repr(column.field), column.reading, order)[: len(own)]
         else:
             if is_text(cells) and matches(self._examples(column.field), _BOOLEAN).any():
                 cells = _without_booleans(cells)
@@ -210,8 +213,7 @@ class Filter:
         return values
 
     def _check_read(self, unread: pa.Array, column: _Column) -> None:
-        """A word may mean unknown, but `$15` or a date in another order has a value."""
-        for cell in unread.filter(matches(unread, "[1-9]"))[:1].to_pylist():
+        for cell in unread.filter(matches(unread, _HAS_VALUE))[:1].to_pylist():
             remedy = "Mend it, or check --date-order"
             if column.reading == "number":
                 remedy = f"Mend it, or cut off the rest, as in trim({column.field}, '$+')"
@@ -262,12 +264,19 @@ def _plain(text: str) -> str:
     return re.sub(r"^(\d{4}-\d\d-\d\d)T", r"\1 ", text)
 
 
-def _as_number(text: Any, ordered: bool) -> Any:
+def _as_number(unread: list[str], text: Any, ordered: bool) -> Any:
     if not isinstance(text, str):
         return text
     if not re.match(NUMBER, text):
+        if ordered and re.search(_HAS_VALUE, text):
+            unread.append(text)
         return None if ordered else text
     return int(text) if text.isdecimal() and len(text) < 19 else float(text)
+
+
+def _seconds(cells: pa.Array, what: str, reading: str, order: str | None) -> Floats:
+    days, form, _ = read_times(cells, what, order)
+    return np.floor(days * 86_400 + 1e-4) if form == reading else np.full(len(days), np.nan)
 
 
 def _start_of(seconds: Floats, span: str) -> Floats:
