@@ -54,6 +54,7 @@ def standard_error(fit):
         (degrees(XY).round(2).astype(np.float32), {"src_crs": 4326}, 1112),
         (degrees(rounded(XY, 300)).round(6), {"src_crs": 4326}, 300),
         (rounded(XY, 250) @ [[0.8, 0.6], [-0.6, 0.8]], {"src_crs": "none", "bandwidth": 9}, 250),
+        (np.column_stack([rounded(XY[:, 0], 300), XY[:, 1]]), {}, 300),
         ((XY - CORNER - 5000) // 200 * 2, {"src_crs": 4326, "bandwidth": "500km"}, 222_000),
     ],
     ids=[
@@ -64,6 +65,7 @@ def standard_error(fit):
         "float32",
         "another CRS",
         "turned",
+        "x alone",
         "the globe",
     ],
 )
@@ -98,6 +100,15 @@ def test_noise_at_addresses_changes_little(estimator, noise):
     assert found.report["places"]["independent"] == pytest.approx(400, rel=0.03 * max(noise, 1))
     assert found.at([SPOT]) == pytest.approx(exact.at([SPOT]), rel=0.1)
     assert standard_error(found) == pytest.approx(standard_error(exact), rel=0.2)
+
+
+def test_one_rounded_coordinate_makes_no_stripes():
+    exact, found = estimate(XY), estimate(np.column_stack([rounded(XY[:, 0], 200), XY[:, 1]]))
+    assert found.report["bandwidth"] == pytest.approx(exact.report["bandwidth"], rel=0.1)
+    lon, lat = degrees(XY).T
+    found = places(np.column_stack([lon.round(4), lat.round(2)]), src_crs=4326)
+    assert found["precision"] == pytest.approx(1112, rel=0.01)
+    assert found["independent"] > 0.95 * len(XY)  # a few ties look like busy addresses
 
 
 def test_precision_overrides_the_judgement(cli, save):

@@ -10,7 +10,7 @@ from spintens.geometry.frame import Frame
 from spintens.geometry.locations import location_hashes
 from spintens.geometry.places.clumps import clump_radius
 from spintens.geometry.places.kinds import Places
-from spintens.geometry.places.lattice import Lattice, find_steps
+from spintens.geometry.places.lattice import Lattice, find_steps, find_stripes
 
 _SAMPLE = 30_000  # locations
 _FEW_REPEATS = 0.05  # for each location; with fewer, no rounding matters
@@ -53,6 +53,9 @@ def judge(
         if counts:
             side = precision or _spacing(xy[every])
             return replace(exact, kind="lattice", precision=side, least_sigma=side / 2)
+    if (steps := find_stripes(written[first], share)) is not None:
+        stripes = Lattice(steps, written[first[0]], frame, crs)
+        return _on_lattice(exact, stripes, xy[first[:1000]], precision)
     share *= min(_SAMPLE / len(first), 1)
     radius = precision or clump_radius(xy[first[:_SAMPLE]], share, repeats)
     if radius:

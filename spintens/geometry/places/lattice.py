@@ -16,6 +16,7 @@ _DISTANCES = 2_000_000  # that the search may take
 _TOLERANCE = 0.04  # of a step
 _LEAST_FULLNESS = 0.3  # of the cells next to a tie; on a sparser lattice, ties are addresses
 _LEAST_ON_LATTICE = 0.75
+_FEWEST_LINES = 5
 _PROBES = 2_000_000
 
 
@@ -44,6 +45,25 @@ def find_steps(locations: Floats, rows: Ints) -> Floats | None:
     if on_lattice.mean() < _LEAST_ON_LATTICE:
         return None
     return np.linalg.lstsq(whole[on_lattice], _as_xy(offsets.ravel())[on_lattice])[0]
+
+
+def find_stripes(locations: Floats, share: float) -> Floats | None:
+    """The steps of a lattice of thin cells, where one coordinate was rounded far more coarsely.
+
+    `locations` are a random `share` of the distinct ones.
+    """
+    for k in 0, 1:
+        lines = np.unique(locations[:, k])
+        if not _FEWEST_LINES <= len(lines) <= len(locations) / 4:
+            continue
+        across, along = locations[np.lexsort((locations[:, 1 - k], locations[:, k]))].T[[k, 1 - k]]
+        gaps = np.diff(lines)
+        step = float(np.quantile(gaps, 0.5, method="lower"))
+        is_even = np.abs(gaps / step - np.rint(gaps / step).clip(1)) < _TOLERANCE
+        spacings = np.diff(along)[np.diff(across) == 0]
+        if is_even.mean() >= _LEAST_ON_LATTICE and share * np.median(spacings) < step / 2:
+            return np.diag(np.where(np.arange(2) == k, step, max(spacings.min(), step / 1000)))
+    return None
 
 
 def _offsets_to_nearest(locations: Floats, rows: Ints) -> np.ndarray:
