@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,6 +20,7 @@ Kind = Literal["estimate", "limit", "error", "length", "ratio", "p"]
 TILE, _LEAST_TILE = 256, 16
 _PIXELS_AT_ONCE = 1 << 22
 _SAMPLE, _EVENTS = 20_000, 1_000
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,17 @@ class Raster:
         self.bands = [band for layer in layers for band in layer.bands]
         check_size(grid, len(self.bands))
         self.block_side = block_side(grid, max(len(layer.bands) for layer in layers))
+
+    def __repr__(self) -> str:
+        names = ", ".join(repr(band.name) for band in self.bands[:_MOST_NAMED])
+        more = len(self.bands) - _MOST_NAMED
+        names += f" and {more:,} more" if more > 0 else ""
+        cells = f"{self.grid.height:,} rows, {self.grid.width:,} columns"
+        return f"<spintens.Raster: {cells}, bands {names}>"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        """The cells are computed anew each time, so there is nothing to copy."""
+        return np.asarray(self.read(), dtype)
 
     def blocks(self) -> Iterator[tuple[range, Grid, Floats]]:
         """The numbers of some bands, a part of the grid, and its float32 values."""

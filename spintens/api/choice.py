@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+from pyproj import CRS
+
 from spintens.analysis.spreads import unlike_spreads
 from spintens.analysis.totals import Totals
 from spintens.api.report import Report, plain, report
+from spintens.api.result import Result, smoothing_facts
 from spintens.errors import DataError, UsageError
 from spintens.geometry.intensity import Intensity
 from spintens.geometry.pattern import Pattern
@@ -39,7 +42,7 @@ class Choice:
 Chooser = Callable[[Sequence[Pattern], str | None], Choice]
 
 
-class Choices:
+class Choices(Result):
     """The groups of some events, each with its Choice. A group that fails loses no other."""
 
     def __init__(
@@ -69,6 +72,40 @@ class Choices:
     @cached_property
     def report(self) -> Report:
         return self._report(lambda label: {})
+
+    @property
+    def bandwidth(self) -> Any:
+        """A length or a pair (east, north); by group where each has its own; None without one."""
+        return self._chosen(lambda keys: keys.get("bandwidth"))
+
+    @property
+    def crs(self) -> CRS | None:
+        """That of the map. It is the events' own where that is true to scale."""
+        return self.events.frame.crs
+
+    @property
+    def groups(self) -> list[str]:
+        """The names of those that did not fail."""
+        return [label for label in self.events.groups if label not in self.failures]
+
+    def _chosen(self, pick: Callable[[Report], Any]) -> Any:
+        if self.common is not None:
+            return pick(self.common.keys)
+        return {label: pick(self.choices[label].keys) for label in self.groups}
+
+    def _facts(self) -> dict[str, Any]:
+        facts = {"estimator": self.report["estimator"], **smoothing_facts(self.report)}
+        if steps := self.report.get("steps"):
+            facts["steps"] = f"{len(steps):,}, from {steps[0]} to {steps[-1]}"
+        return facts | {key: self.report.get(key) for key in ("total", "unit")}
+
+    def _rows(self) -> list[Report]:
+        return [
+            {"group": label, "points": group["points"]["used"]}
+            | (smoothing_facts(group) if self.common is None else {})
+            | ({"total": group["total"]} if "total" in group else {})
+            for label, group in self.report.get("groups", {}).items()
+        ]
 
     def _run(self, jobs: Mapping[str, Callable[[], T]], task: str) -> dict[str, T]:
         if not self.events.groups:

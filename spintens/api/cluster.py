@@ -11,27 +11,32 @@ from spintens.analysis import cluster as analysis
 from spintens.analysis.layers import Measure, intensity_layers
 from spintens.analysis.raster import Raster
 from spintens.api.any_estimator import FEM, Options, chooser, require_plain_map
-from spintens.api.choice import Choice
+from spintens.api.choice import WHOLE, Choice
 from spintens.api.files import claim, write_report
 from spintens.api.grids import GridRequest
 from spintens.api.keywords import checking_keywords
+from spintens.api.maps import inputs_of, is_fit
 from spintens.api.reading import PathLike, Points, WindowLike, read, split_reading
+from spintens.api.refusal import refuse
 from spintens.api.report import HULL_NOTE, Report, report
+from spintens.api.result import Result, area_text, smoothing_facts
 from spintens.errors import UsageError
 from spintens.geometry.sphere import SphereWindow
 from spintens.geometry.window import PlaneWindow
-from spintens.io.plot import plot_clusters
+from spintens.io.plot import InFile, OnAxes, Target, plot_clusters
 from spintens.io.read import Events
 from spintens.io.write.vector import write_layers
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
+    from spintens.api.fit import Fit
+
 LAYERS = ("modes", "basins", "points")
 _MOST_NAMED = 10
 
 
-class Clusters:
+class Clusters(Result):
     """What `cluster` found. The layers are in the points' own CRS."""
 
     def __init__(
@@ -120,11 +125,29 @@ class Clusters:
             if output is not None:
                 write_layers(outputs, output, {name: getattr(self, name) for name in LAYERS})
             if plot is not None:
-                grid = GridRequest(self.events.frame).grid([self.intensity])
-                layers = intensity_layers(self.intensity, grid, self.measure)
-                raster = Raster(grid, layers, self.intensity.window)
-                plot_clusters(outputs, plot, raster, self.basins, self.modes)
+                self._draw(InFile(outputs, plot))
             return write_report(outputs, output, self.report)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the map with the modes and their basins, and return the Matplotlib axes."""
+        self._draw(target := OnAxes(ax))
+        return target.axes
+
+    def _draw(self, target: Target) -> None:
+        grid = GridRequest(self.events.frame).grid([self.intensity])
+        layers = intensity_layers(self.intensity, grid, self.measure)
+        plot_clusters(target, Raster(grid, layers, self.intensity.window), self.basins, self.modes)
+
+    def _facts(self) -> dict[str, Any]:
+        facts = {"estimator": self.report["estimator"], **smoothing_facts(self.report)}
+        return facts | {"clusters": len(self.report["clusters"]), "unit": self.report["unit"]}
+
+    def _rows(self) -> list[Report]:
+        return [
+            {key: one[key] for key in ("id", "peak", "events", "significance")}
+            | {"area": area_text(one["area"], self.report)}
+            for one in self.report["clusters"]
+        ]
 
 
 def _notes(found: analysis.Clustering, in_cells: bool) -> Iterator[str]:
@@ -151,7 +174,7 @@ def _notes(found: analysis.Clustering, in_cells: bool) -> Iterator[str]:
 
 @checking_keywords
 def cluster(
-    points: Points,
+    points: "Points | Fit",
     window: "WindowLike | None" = None,
     *,
     clusters: int | None = None,
@@ -162,13 +185,26 @@ def cluster(
 ) -> Clusters:
     """Find the modes that stand out from the estimate's noise, or the `clusters` that do most.
 
-    The estimator is `fem`, unless another is named or an option for kernels is given.
+    The estimator is `fem`, unless another is named or an option for kernels is given. A `Fit` in
+    place of the points brings its own events, window and smoothing.
     """
     if clusters is not None and clusters < 1:
         raise UsageError(f"--clusters {clusters}: there must be at least 1.")
+    if is_fit(points):
+        given = {"window": window, "estimator": estimator, "seed": seed or None, **options}
+        return _cluster_fit(points, clusters, per, given)
     reading, smoothing = split_reading(options)
     events = read(points, window, **reading)
     require_plain_map("cluster", events)
     measure = Measure(per=per, frame=events.frame)
     choice = chooser(events, estimator, FEM, seed, **smoothing)([events.pattern], None)
     return Clusters(events, choice, clusters, measure, (*events.inputs, options.get("bandwidth")))
+
+
+def _cluster_fit(fit: "Fit", count: int | None, per: str | None, given: dict[str, Any]) -> Clusters:
+    refuse("a Fit, which has its own events and smoothing", given)
+    require_plain_map("cluster", fit.events)
+    if not isinstance(fit.events.pattern.region, PlaneWindow | SphereWindow):
+        raise UsageError("cluster works on a map, and this fit is on a surface.")
+    measure = Measure(per=per, frame=fit.events.frame)
+    return Clusters(fit.events.in_memory(), fit.choices[WHOLE], count, measure, inputs_of(fit))

@@ -19,11 +19,12 @@ from spintens.api.raster_intensity import RasterIntensity
 from spintens.api.reading import Column, PathLike, Points, WindowLike, split_reading
 from spintens.api.refusal import refuse, refuse_without
 from spintens.api.report import Report, report
+from spintens.api.result import Result, smoothing_facts
 from spintens.api.samples import Samples, read_samples
 from spintens.errors import DataError, UsageError
 from spintens.geometry.intensity import Intensity
 from spintens.geometry.pattern import Pattern
-from spintens.io.plot import plot_ratio
+from spintens.io.plot import InFile, OnAxes, Target, plot_ratio
 from spintens.io.read.source import flag
 from spintens.io.write.geotiff import creation_options, write_geotiff
 from spintens.io.write.outputs import Outputs
@@ -33,7 +34,7 @@ UNIFORM = "uniform"
 _FIXING_THE_SCALE = ("bandwidth", "smoothing", "lambda_")
 
 
-class Comparison:
+class Comparison(Result):
     """The test's result, and maps of the first density over the second."""
 
     def __init__(
@@ -94,9 +95,26 @@ class Comparison:
             if output is not None:
                 write_geotiff(outputs, output, self.raster(**gridding), co)
             if plot is not None:
-                names = (*self.samples.names, self.report.get("against", ""))
-                plot_ratio(outputs, plot, self.raster(**gridding), (names[0], names[1]))
+                self._draw(InFile(outputs, plot), gridding)
             return write_report(outputs, output, self.report)
+
+    @checking_keywords
+    def plot(self, ax: Any = None, **gridding: Unpack[Gridding]) -> Any:
+        """Draw the ratio with its significant parts outlined, and return the Matplotlib axes."""
+        self._draw(target := OnAxes(ax), gridding)
+        return target.axes
+
+    def _draw(self, target: Target, gridding: Gridding) -> None:
+        names = (*self.samples.names, self.report.get("against", ""))
+        plot_ratio(target, self.raster(**gridding), (names[0], names[1]))
+
+    def _facts(self) -> dict[str, Any]:
+        facts = {key: self.report["test"][key] for key in ("p_value", "permutations")}
+        facts |= {key: self.report.get(key) for key in ("against", "estimator")}
+        return facts | smoothing_facts(self.report)
+
+    def _rows(self) -> list[Report]:
+        return list(self.report["samples"])
 
 
 def claim_maps(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
@@ -12,8 +12,10 @@ from rasterio.io import DatasetReader
 
 from spintens.analysis.contours import Contours
 from spintens.api.files import claim, write_report
+from spintens.api.maps import MapLike, as_file, inputs_of, name_of
 from spintens.api.reading import PathLike
 from spintens.api.report import Report, report
+from spintens.api.result import Result, area_text
 from spintens.errors import DataError, UsageError
 from spintens.geometry.arrays import Floats
 from spintens.geometry.grid import Grid
@@ -38,28 +40,38 @@ MOST_LEVELS = 100
 _ROUNDING = 1e-6  # of the peak: another program's FFT leaves negative values this small
 
 
-@dataclass(frozen=True)
-class Ranges:
+@dataclass(frozen=True, repr=False)
+class Ranges(Result):
     """`polygons` has a row for each band and level, widest first so that it hides no other."""
 
     polygons: "GeoDataFrame"
     report: Report
-    raster: PathLike
+    inputs: tuple[object, ...]
 
     def write(self, output: PathLike, *, overwrite: bool = False) -> Report:
-        with claim([self.raster], output, layers=1, overwrite=overwrite) as outputs:
+        with claim(self.inputs, output, layers=1, overwrite=overwrite) as outputs:
             write_layers(outputs, output, {"contours": self.polygons})
             return write_report(outputs, output, self.report)
 
+    def _facts(self) -> dict[str, Any]:
+        return {"unit": self.report["unit"] or None}
 
-def contour(raster: PathLike, levels: str | float | Sequence[float] = (50, 95)) -> Ranges:
-    """For each band of a raster, the smallest area that holds each percentage of its events."""
+    def _rows(self) -> list[Report]:
+        return [
+            {key: level[key] for key in ("name", "percent", "threshold")}
+            | {"area": area_text(level["area"], self.report)}
+            for level in self.report["levels"]
+        ]
+
+
+def contour(raster: MapLike, levels: str | float | Sequence[float] = (50, 95)) -> Ranges:
+    """For each band of a map, the smallest area that holds each percentage of its events."""
     from geopandas import GeoDataFrame
 
     percents = _parse_levels(levels)
     notes: list[str] = []
     records, shapes = [], []
-    with open_raster(raster) as file:
+    with as_file(raster) as path, open_raster(path) as file:
         frame = frame_of(file)
         grid = _within_limit(grid_of(file, frame), notes)
         areas, unit = grid.true_areas(), file.units[data_bands(file)[0] - 1] or ""
@@ -82,12 +94,12 @@ def contour(raster: PathLike, levels: str | float | Sequence[float] = (50, 95)) 
                         "the cells along its edge are level or coarse."
                     )
     if not records:
-        raise DataError(f"{raster} has no band with events: no pixel is above zero.")
+        raise DataError(f"{name_of(raster)} has no band with events: no pixel is above zero.")
     polygons = GeoDataFrame(records, geometry=shapely.orient_polygons(shapes), crs=grid.crs)
     polygons = polygons.sort_values(["band", "percent"], ascending=[True, False], ignore_index=True)
     crs = replace(frame, crs=grid.crs).name
     keys = {"crs": crs, "length_unit": frame.length_unit, "unit": unit, "levels": records}
-    return Ranges(polygons, report("contour", None, notes, **keys), raster)
+    return Ranges(polygons, report("contour", None, notes, **keys), inputs_of(raster))
 
 
 def _parse_levels(levels: str | float | Sequence[float]) -> list[float]:

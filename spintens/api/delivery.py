@@ -17,7 +17,7 @@ from spintens.api.refusal import refuse, refuse_without
 from spintens.api.report import Report
 from spintens.api.report_file import claim_beside, write_beside
 from spintens.errors import UsageError
-from spintens.io.plot import plot_map
+from spintens.io.plot import InFile, plot_map
 from spintens.io.read import Events
 from spintens.io.write.geotiff import creation_options, write_geotiff
 from spintens.io.write.names import group_paths
@@ -158,7 +158,7 @@ class Delivery:
             if label in self.plots:
                 # Where panels are groups, all the events on each would mislead.
                 pattern = fit.patterns[next(iter(labels))] if len(labels) == 1 else None
-                plot_map(self.outputs, self.plots[label], raster, pattern)
+                plot_map(InFile(self.outputs, self.plots[label]), raster, pattern)
 
 
 def _points_or_layer(at: Any) -> tuple[list[list[float]], Any]:

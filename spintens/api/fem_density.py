@@ -28,6 +28,11 @@ MeshLike: TypeAlias = "PathLike | GeoDataFrame | Mesh"
 class FemFit(Fit):
     """Each of its intensities also has `.mesh`, and `.log_density` at the mesh's nodes."""
 
+    @property
+    def smoothing(self) -> Any:
+        """The smoothing length; by group where each has its own."""
+        return self._chosen(lambda keys: keys["smoothing"]["length"])
+
     @checking_keywords
     def write(
         self,

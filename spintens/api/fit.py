@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,10 +22,12 @@ from spintens.errors import UsageError
 from spintens.geometry.arrays import Floats
 from spintens.geometry.grid import Grid
 from spintens.geometry.intensity import Intensity
+from spintens.io.plot import OnAxes, plot_map
 from spintens.io.read import Events
 
 if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
+    from geopandas import GeoDataFrame, GeoSeries
+    from xarray import DataArray, Dataset
 
 
 class Fit(Choices):
@@ -54,6 +56,17 @@ class Fit(Choices):
         if self.events.groups:
             raise UsageError("There is an intensity for each group: see `intensities`.")
         return self.intensities[WHOLE]
+
+    @property
+    def total(self) -> float:
+        """Expected events in the window, per replicate, of all groups and steps together."""
+        return float(sum(intensity.total for intensity in self.intensities.values()))
+
+    @property
+    def steps(self) -> list[str]:
+        """The names of the steps of time or depth."""
+        axis = self.events.pattern.axis
+        return [] if axis is None else list(axis.labels)
 
     @cached_property
     def report(self) -> Report:
@@ -96,15 +109,21 @@ class Fit(Choices):
             for label, intensity in self.intensities.items()
         }
 
-    def at(self, xy: ArrayLike, *, values: str = "intensity", per: str | None = None) -> Floats:
-        """Values at (n, 2) points in the events' own CRS; NaN outside the window.
+    def at(
+        self,
+        xy: "ArrayLike | GeoDataFrame | GeoSeries",
+        *,
+        values: str = "intensity",
+        per: str | None = None,
+    ) -> Floats:
+        """Values at a layer's points in any CRS, or at an (n, 2) array in the events' own.
 
         The shape is (n,), after a dimension for groups and one for steps where there are any.
+        Outside the window they are NaN.
         """
         measure = Measure(values, per, self.events.frame)
-        if hasattr(xy, "geom_type"):
-            raise UsageError("`at` takes an array of coordinates. Give shapes to `add_to`.")
-        working = places.to_working(self.events, xy)
+        to_working = places.shapes_to_working if hasattr(xy, "geom_type") else places.to_working
+        working = to_working(self.events, xy)
         found = [places.values(one, working, measure) for one in self.intensities.values()]
         return np.stack(found) if self.events.groups else found[0]
 
@@ -136,6 +155,55 @@ class Fit(Choices):
         grid = GridRequest(frame, **gridding, bands=bands).grid(list(self.intensities.values()))
         return self.raster_on(grid, self.intensities, Measure(values, per, frame), uncertainty)
 
+    @checking_keywords
+    def to_xarray(
+        self,
+        *,
+        values: str = "intensity",
+        per: str | None = None,
+        uncertainty: bool = False,
+        **gridding: Unpack[Gridding],
+    ) -> "DataArray | Dataset":
+        """The map, with the dimensions y and x, after group and time or depth where there are any.
+
+        With `uncertainty` it is a Dataset, which also has `standard_error`, `lower` and `upper`.
+        """
+        from spintens.api.labelled import labelled
+
+        raster = self.raster(values=values, per=per, uncertainty=uncertainty, **gridding)
+        names = [values, "standard_error", "lower", "upper"] if uncertainty else [values]
+        dataset = labelled(raster, names, self.groups, self.events.pattern.axis)
+        return dataset if uncertainty else dataset[values]
+
+    @checking_keywords
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        group: str | None = None,
+        step: str | None = None,
+        values: str = "intensity",
+        per: str | None = None,
+        **gridding: Unpack[Gridding],
+    ) -> Any:
+        """Draw the map, or that of one `group` or `step`, and return the Matplotlib axes.
+
+        `ax` holds axes for each group and step that is drawn. Without it they get a new figure.
+        """
+        labels = _one_or_all("group", group, self.groups) or [WHOLE]
+        steps = _one_or_all("step", step, self.steps)
+        grid = self.raster(**gridding).grid
+        raster = self.raster_on(grid, labels, Measure(values, per, self.events.frame), False)
+        bands = [k for k, band in enumerate(raster.bands) if band.kind == "estimate"]
+        if step is not None:
+            bands = bands[self.steps.index(steps[0]) :: len(self.steps)]
+        target = OnAxes(ax)
+        pattern = self.patterns[labels[0]] if len(labels) == 1 else None
+        is_one_of_several = len(bands) == 1 and (self.groups or self.steps)
+        title = raster.bands[bands[0]].name if is_one_of_several else ""
+        plot_map(target, raster, pattern, bands, title)
+        return target.axes
+
     def raster_on(
         self, grid: Grid, labels: Iterable[str], measure: Measure, uncertainty: bool
     ) -> Raster:
@@ -150,3 +218,12 @@ class Fit(Choices):
     def write(self, output: PathLike | None = None, **products: Unpack[Products]) -> Report:
         """Write what the command would, all of it or none, and return the report."""
         return Delivery(self.events, self.inputs, output=output, **products).make(self)
+
+
+def _one_or_all(keyword: str, given: object, names: list[str]) -> list[str]:
+    if given is None:
+        return names
+    if str(given) not in names:
+        known = f"Choose one of `fit.{keyword}s`, such as {names[0]!r}." if names else "Drop it."
+        raise UsageError(f"This fit has no {keyword} {given!r}. {known}")
+    return [str(given)]

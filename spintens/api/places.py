@@ -107,9 +107,28 @@ def over_layer(fit: "Fit", layer: "GeoDataFrame", measure: Measure, uncertainty:
             }
             for label, intensity in fit.intensities.items()
         }
-    # The centroid opens a MultiPoint of one member; what is empty gives NaN.
-    xy = frame.to_working(shapely.bounds(shapely.centroid(shapes))[:, :2], layer.crs)
+    xy = _points_of(fit.events, layer)
     return {label: described(fit, label, xy, measure, uncertainty) for label in fit.intensities}
+
+
+def shapes_to_working(events: Events, shapes: Any) -> Floats:
+    """The points of a GeoDataFrame or a GeoSeries, or one Shapely point."""
+    from geopandas import GeoDataFrame, GeoSeries
+
+    layer = GeoDataFrame(geometry=GeoSeries(getattr(shapes, "geometry", shapes)).array)
+    if not events.frame.spherical and events.pattern.xy.shape[1] != 2:
+        raise UsageError("On a line or a surface, `at` takes an array of coordinates.")
+    if layer.count_coordinates().any():
+        layer = read_places(events, layer)
+        if holds_polygons(layer):
+            raise UsageError("`at` takes points. Give polygons to `add_to`.")
+    return _points_of(events, layer)
+
+
+def _points_of(events: Events, layer: "GeoDataFrame") -> Floats:
+    # The centroid opens a MultiPoint of one member; what is empty gives NaN.
+    centres = shapely.centroid(layer.geometry.to_numpy())
+    return events.frame.to_working(shapely.bounds(centres)[:, :2], layer.crs)
 
 
 def _observed(events: Events, label: str, zones: np.ndarray) -> Floats:

@@ -1,7 +1,7 @@
 """Choosing a kernel's bandwidth without making the map."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 from spintens.api.choice import Choices
 from spintens.api.files import claim_report
@@ -10,8 +10,9 @@ from spintens.api.kernel_options import KernelOptions
 from spintens.api.keywords import checking_keywords
 from spintens.api.reading import PathLike, Points, WindowLike, read, split_reading
 from spintens.api.report import Report, as_text
+from spintens.api.result import smoothing_facts
 from spintens.errors import UsageError
-from spintens.io.plot import plot_curves
+from spintens.io.plot import InFile, OnAxes, Target, plot_curves
 
 
 class Bandwidths(Choices):
@@ -29,8 +30,22 @@ class Bandwidths(Choices):
             if output is not None:
                 outputs.write_text(output, as_text(self.report))
             if plot is not None:
-                plot_curves(outputs, plot, self._curves(), self.report["length_unit"], "bandwidth")
+                self._draw(InFile(outputs, plot))
         return self.report
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the criteria's curves, each on axes of its own, and return the Matplotlib axes."""
+        self._draw(target := OnAxes(ax))
+        return target.axes
+
+    def _draw(self, target: Target) -> None:
+        plot_curves(target, self._curves(), self.report["length_unit"], "bandwidth")
+
+    def _rows(self) -> list[Report]:
+        return super()._rows() or [
+            {"selector": name} | smoothing_facts(self.report | selection)
+            for name, selection in self.report["selections"].items()
+        ]
 
     def _curves(self) -> dict[str, tuple[list[list[float]], float]]:
         reports = {"": self.report} if self.common is not None else self.report["groups"]

@@ -1,6 +1,7 @@
 """Simulated patterns."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,12 @@ from pyproj import CRS
 
 from spintens.analysis import simulate as processes
 from spintens.api.files import claim, write_report
+from spintens.api.maps import MapLike, as_file, inputs_of, is_in_memory, name_of
 from spintens.api.raster_intensity import RasterIntensity
 from spintens.api.reading import Length, PathLike, WindowLike
 from spintens.api.refusal import refuse, refuse_without
 from spintens.api.report import Report, report
+from spintens.api.result import Result, area_text
 from spintens.errors import UsageError
 from spintens.geometry import units
 from spintens.geometry.frame import Frame
@@ -34,8 +37,8 @@ PROCESSES: dict[str, type[processes.Process]] = {
 _LENGTHS = ("radius", "scale")
 
 
-@dataclass(frozen=True, eq=False)
-class Simulation:
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Result):
     pattern: Pattern
     area: StudyArea
     report: Report
@@ -63,13 +66,19 @@ class Simulation:
             write_layers(outputs, output, layers)
             return write_report(outputs, output, self.report)
 
+    def _facts(self) -> dict[str, Any]:
+        facts = {"points": len(self.pattern), "replicates": self.report["replicates"]}
+        facts["window"] = area_text(self.area.window.area, self.report)
+        process = dict(self.report["process"])
+        return facts | {"process": process.pop("name"), **process}
+
 
 def simulate(
-    window: "WindowLike | None" = None,
+    window: "WindowLike | MapLike | None" = None,
     *,
     process: str = "poisson",
     events: float | None = None,
-    intensity: PathLike | None = None,
+    intensity: "MapLike | None" = None,
     per: str | None = None,
     radius: Length | None = None,
     size: float | None = None,
@@ -84,19 +93,24 @@ def simulate(
     """Draw a pattern with `events` expected per replicate: uniformly, or as a raster says.
 
     Without `events` the raster holds the intensity itself; without `window`, it is the window.
+    A `Fit` or its raster serves as `intensity`, also as the first argument.
     """
-    if window is not None:
-        area = read_window(window, window_layer, window_where, src_crs)
-    elif intensity is not None:
-        others = {"--window-layer": window_layer, "--window-where": window_where}
-        refuse_without("--window", others | {"--src-crs": src_crs})
-        frame, footprint = raster_frame(intensity)
-        area = StudyArea(footprint, frame, str(intensity), ())
-    else:
-        raise UsageError("Say where to draw the events: give --window, --intensity or both.")
-    frame, notes = area.frame, []
-    model = _process(process, frame, radius=radius, size=size, scale=scale, variance=variance)
-    field = None if intensity is None else RasterIntensity(intensity, frame)
+    if is_in_memory(window):
+        refuse("a map as the first argument", {"intensity": intensity})
+        window, intensity = None, window
+    with nullcontext() if intensity is None else as_file(intensity) as path:
+        if window is not None:
+            area = read_window(window, window_layer, window_where, src_crs)
+        elif path is not None:
+            others = {"--window-layer": window_layer, "--window-where": window_where}
+            refuse_without("--window", others | {"--src-crs": src_crs})
+            frame, footprint = raster_frame(path)
+            area = StudyArea(footprint, frame, name_of(intensity), ())
+        else:
+            raise UsageError("Say where to draw the events: give --window, --intensity or both.")
+        frame, notes = area.frame, []
+        model = _process(process, frame, radius=radius, size=size, scale=scale, variance=variance)
+        field = None if path is None else RasterIntensity(path, frame)
     if field is None:
         refuse_without("--intensity", {"--per": per})
     elif events is not None:
@@ -125,7 +139,7 @@ def simulate(
         replicates=replicates,
         process={"name": process, **vars(model), "seed": seed},
     )
-    return Simulation(pattern, area, summary, (*area.inputs, intensity))
+    return Simulation(pattern, area, summary, (*area.inputs, *inputs_of(intensity)))
 
 
 def _process(name: str, frame: Frame, **options: Any) -> processes.Process:

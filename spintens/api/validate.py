@@ -15,6 +15,7 @@ from spintens.api.files import claim_report
 from spintens.api.keywords import checking_keywords
 from spintens.api.reading import PathLike, Points, Reading, WindowLike, read
 from spintens.api.report import HULL_NOTE, Report, as_text, report
+from spintens.api.result import Result
 from spintens.errors import UsageError
 from spintens.geometry.intensity import Intensity
 from spintens.geometry.pattern import Pattern
@@ -27,8 +28,8 @@ _DEFAULTS = (UNIFORM, "fixed", "adaptive", FEM)
 _KNOWN = (UNIFORM, *ESTIMATORS, FEM)
 
 
-@dataclass(frozen=True, eq=False)
-class Scores:
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores(Result):
     events: Events
     report: Report
 
@@ -38,6 +39,12 @@ class Scores:
             if output is not None:
                 outputs.write_text(output, as_text(self.report))
         return self.report
+
+    def _facts(self) -> dict[str, Any]:
+        return {key: self.report[key] for key in ("best", "folds", "unit")}
+
+    def _rows(self) -> list[Report]:
+        return [{"estimator": name, **one} for name, one in self.report["scores"].items()]
 
 
 @checking_keywords

@@ -89,9 +89,9 @@ def test_arguments_of_the_wrong_kind_are_told_the_right_one():
             spintens.estimate(x, y)
     fit = spintens.estimate(clustered(), bandwidth=100)
     with pytest.raises(spintens.UsageError, match="add_to"):
-        fit.at(table)
-    with pytest.raises(spintens.UsageError, match="write the Fit"):
-        spintens.contour(fit)
+        fit.at(table.buffer(10))
+    with pytest.raises(spintens.UsageError, match="write the GeoSeries"):
+        spintens.contour(table)
 
 
 def test_a_misspelt_keyword_is_told_the_right_one():

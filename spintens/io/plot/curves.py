@@ -7,8 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spintens.geometry.arrays import Floats
-from spintens.io.plot.canvas import FAINT, INK, figure_for, length, number, short, some_of
-from spintens.io.write.outputs import Outputs, PathLike
+from spintens.io.plot.canvas import (
+    FAINT,
+    INK,
+    InFile,
+    Target,
+    length,
+    number,
+    set_title,
+    short,
+    some_of,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,25 +27,28 @@ _NEAR = 4  # the factor around the optimum within which a curve's heights set th
 
 
 def plot_curves(
-    outputs: Outputs,
-    path: PathLike,
+    target: Target,
     curves: Mapping[str, tuple[Sequence[Sequence[float | None]], float]],
     length_unit: str,
     xlabel: str,
 ) -> None:
     """By name: rows of a length and its criterion, and the chosen length."""
-    names = some_of([name for name, (rows, _) in curves.items() if len(rows)], outputs)
+    names = some_of([name for name, (rows, _) in curves.items() if len(rows)], target)
     columns = math.ceil(math.sqrt(len(names)))
     rows = math.ceil(len(names) / columns)
-    with figure_for(outputs, path, (3.6 * columns + 1, 2.4 * rows + 0.8), "constrained") as figure:
-        for place, name in enumerate(names, 1):
-            shared = figure.axes[0] if figure.axes else None
-            axes = figure.add_subplot(rows, columns, place, sharex=shared)
+    is_ours = isinstance(target, InFile) or target.axes is None
+    with target.panels(len(names), columns, (3.6 * columns + 1, 2.4 * rows + 0.8)) as panels:
+        for axes, name in zip(panels, names, strict=True):
+            if not is_ours:
+                axes.set(xlabel=xlabel, ylabel="criterion")
+            elif axes is not panels[0]:
+                axes.sharex(panels[0])
             curve, best = curves[name]
             _draw(axes, np.array(curve, float)[:, [0, -1]], best, length_unit)
-            axes.set_title(f"{short(name)}: {length(best, length_unit)}", loc="left")
-        figure.supxlabel(xlabel, size=9)
-        figure.supylabel("criterion", size=9)
+            set_title(axes, f"{short(name)}: {length(best, length_unit)}", loc="left")
+        if is_ours:
+            panels[0].figure.supxlabel(xlabel, size=9)
+            panels[0].figure.supylabel("criterion", size=9)
 
 
 def _draw(axes: "Axes", curve: Floats, best: float, unit: str) -> None:

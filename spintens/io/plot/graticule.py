@@ -49,16 +49,17 @@ def _draw_line(view: View, axes: "Axes", lonlat: Floats, name: str, side: str) -
     if not in_view.any():
         return
     cells[~in_view] = np.nan
-    axes.plot(*cells.T, color=FAINT, linewidth=0.3, alpha=0.6, scalex=False, scaley=False)
+    style: dict[str, Any] = {"color": FAINT, "linewidth": 0.3, "alpha": 0.6}
+    axes.plot(*cells.T, transform=view.cells_on(axes), scalex=False, scaley=False, **style)
     end = cells[in_view][-1 if side == "top" else 0]
     if _has_pole(view):
         seen = cells[in_view]
         outermost = seen[np.abs(seen - size / 2).sum(axis=1).argmax()]
-        _label(axes, name, outermost, (0, 0), "center")
+        _label(view, axes, name, outermost, (0, 0), "center")
     elif side == "top" and end[1] < 0.02 * grid.height:
-        _label(axes, name, end, (0, 6), "center")
+        _label(view, axes, name, end, (0, 6), "center")
     elif side == "left" and (end[0] < 0.02 * grid.width or (in_view[0] and view.is_world)):
-        _label(axes, name, end, (-4, 0), "right")
+        _label(view, axes, name, end, (-4, 0), "right")
 
 
 def _has_pole(view: View) -> bool:
@@ -66,9 +67,11 @@ def _has_pole(view: View) -> bool:
     return not view.is_world and bool(view.grid.locate(poles)[0].any())
 
 
-def _label(axes: "Axes", text: str, cell: Floats, points: tuple[int, int], align: str) -> None:
+def _label(
+    view: View, axes: "Axes", text: str, cell: Floats, points: tuple[int, int], align: str
+) -> None:
     style: dict[str, Any] = {"ha": align, "va": "center", "size": 7, "annotation_clip": False}
-    axes.annotate(text, tuple(cell), points, textcoords="offset points", color=FAINT, **style)
+    view.label(axes, text, cell, points, color=FAINT, **style)
 
 
 def _degrees_apart(span: float) -> float:

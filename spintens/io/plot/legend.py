@@ -14,6 +14,7 @@ from spintens.io.plot.canvas import length, number
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.colors import Colormap, Normalize
+    from matplotlib.figure import FigureBase
 
 _TICKS_APART = 0.1  # of the bar
 
@@ -25,10 +26,10 @@ def norm_and_colours(scale: ColourScale) -> tuple["Normalize", "Colormap"]:
     return PowerNorm(scale.power, scale.low, scale.high), colours
 
 
-def draw_colour_bar(axes: "Axes", scale: ColourScale, band: Band) -> None:
+def draw_colour_bar(figure: "FigureBase", scale: ColourScale, band: Band, **place: Any) -> None:
     from matplotlib.cm import ScalarMappable
 
-    bar = axes.figure.colorbar(ScalarMappable(*norm_and_colours(scale)), axes)
+    bar = figure.colorbar(ScalarMappable(*norm_and_colours(scale)), **place)
     if band.kind == "ratio":
         ticks = _ratio_ticks(scale.high)
         labels = [f"{'' if t >= 0 else '1/'}{number(math.exp(abs(t)))}" for t in ticks]

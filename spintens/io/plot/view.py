@@ -17,6 +17,7 @@ from spintens.io.plot.canvas import INK, length
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.transforms import Transform
 
 _AZIMUTHAL_REACH = 70  # degrees
 
@@ -25,10 +26,10 @@ class View:
     """Everything is drawn in the cell coordinates of `grid`.
 
     That is the raster's own grid, unless it is turned or in degrees: a map of density must keep
-    areas.
+    areas. With `in_crs` the axes themselves count in the grid's CRS, so that layers can be added.
     """
 
-    def __init__(self, source: Grid, window: Window | None, pixels: int) -> None:
+    def __init__(self, source: Grid, window: Window | None, pixels: int, in_crs: bool) -> None:
         self.source, self.window, self.pixels = source, window, pixels
         self.is_world = source.frame.spherical
         a, b, _, d, e, _ = source.transform[:6]
@@ -37,6 +38,8 @@ class View:
         across, down = (math.hypot(*side) for side in self.grid.transform.column_vectors[:2])
         self.cell_aspect = down / across
         self.aspect = self.cell_aspect * self.grid.height / self.grid.width
+        self.in_crs = in_crs
+        self._to_axes = self.grid.transform if in_crs else Affine.identity()
 
     def _equal_area(self) -> Grid:
         source, frame = self.source, self.source.frame
@@ -91,6 +94,30 @@ class View:
         moved = frame.shapes_from_working(frame.shapes_to_working(shapes, crs), self.grid.crs)
         return self.grid.shapes_to_cells(moved)
 
+    def cells_on(self, axes: "Axes") -> "Transform":
+        from matplotlib.transforms import Affine2D
+
+        return Affine2D(np.reshape(self._to_axes[:9], (3, 3))) + axes.transData
+
+    def frame(self, axes: "Axes") -> None:
+        height, width = self.grid.shape
+        margin = 0.005 * max(width, height)
+        left, top = self._to_axes @ (-margin, -margin)
+        right, bottom = self._to_axes @ (width + margin, height + margin)
+        aspect = 1 if self.in_crs else self.cell_aspect
+        axes.set(xlim=(left, right), ylim=(bottom, top), aspect=aspect)
+
+    def scatter(self, axes: "Axes", cells: Floats, size: float, colour: Any, **style: Any) -> Any:
+        x, y = self._to_axes @ tuple(cells.T)
+        return axes.scatter(x, y, size, colour, **style)
+
+    def label(
+        self, axes: "Axes", text: str, cell: Floats, points: tuple[int, int], **style: Any
+    ) -> None:
+        axes.annotate(
+            text, self._to_axes @ tuple(cell), points, textcoords="offset points", **style
+        )
+
     def draw_lines(self, axes: "Axes", shapes: Any, **style: Any) -> None:
         from matplotlib.collections import LineCollection
 
@@ -100,7 +127,8 @@ class View:
         unseen = 0.2 * max(self.grid.shape) / self.pixels
         lines = shapely.simplify(lines, unseen, preserve_topology=False)
         segments = [shapely.get_coordinates(line) for line in lines]
-        axes.add_collection(LineCollection(segments, joinstyle="round", **style), autolim=False)
+        style |= {"joinstyle": "round", "transform": self.cells_on(axes)}
+        axes.add_collection(LineCollection(segments, **style), autolim=False)
 
     def draw_scale_bar(self, axes: "Axes", share: float) -> None:
         """Under the map, so that it hides nothing; at most `share` of its width."""
@@ -113,8 +141,9 @@ class View:
         if not 0 < per_cell < math.inf:
             return
         metres = units.round_down(share * grid.width * per_cell)
-        end = metres / per_cell
+        start, end = ((self._to_axes @ (cells, 0))[0] for cells in (0, metres / per_cell))
         below = offset_copy(axes.get_xaxis_transform(), axes.get_figure(True), y=-9, units="points")
-        axes.plot([0, end], [0, 0], "|-", transform=below, color=INK, markersize=5, clip_on=False)
+        style: dict[str, Any] = {"color": INK, "markersize": 5, "clip_on": False}
+        axes.plot([start, end], [0, 0], "|-", transform=below, **style)
         label = "  " + length(metres, grid.frame.length_unit)
         axes.text(end, 0, label, transform=below, va="center", size=8)
