@@ -116,8 +116,6 @@ def shapes_to_working(events: Events, shapes: Any) -> Floats:
     from geopandas import GeoDataFrame, GeoSeries
 
     layer = GeoDataFrame(geometry=GeoSeries(getattr(shapes, "geometry", shapes)).array)
-    if not events.frame.spherical and events.pattern.xy.shape[1] != 2:
-        raise UsageError("On a line or a surface, `at` takes an array of coordinates.")
     if layer.count_coordinates().any():
         layer = read_places(events, layer)
         if holds_polygons(layer):
@@ -126,6 +124,8 @@ def shapes_to_working(events: Events, shapes: Any) -> Floats:
 
 
 def _points_of(events: Events, layer: "GeoDataFrame") -> Floats:
+    if not events.frame.spherical and events.pattern.xy.shape[1] != 2:
+        raise UsageError("On a line or a surface, `at` takes an array of coordinates.")
     # The centroid opens a MultiPoint of one member; what is empty gives NaN.
     centres = shapely.centroid(layer.geometry.to_numpy())
     return events.frame.to_working(shapely.bounds(centres)[:, :2], layer.crs)

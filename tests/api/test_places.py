@@ -1,5 +1,6 @@
 """Rounded, counted and repeated places give the map that the true places would."""
 
+import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
@@ -245,3 +246,9 @@ def test_one_busy_address_does_not_make_rounded_events_dependent():
     # The address counts as one heavy observation: (6000 + 150)² / (6000 + 150²).
     with_address = places(np.vstack([xy, np.tile(xy[-1], (150, 1))]))["independent"]
     assert with_address == pytest.approx(1330, rel=0.25)
+
+
+def test_a_layer_of_points_is_refused_on_a_line():
+    fit = spintens.estimate([1.0, 2.5, 2.7, 8.0], (0, 10), bandwidth=1)
+    with pytest.raises(spintens.UsageError, match="array of coordinates"):
+        fit.add_to(gpd.GeoDataFrame(geometry=[shapely.Point(2.5, 0)]))
