@@ -16,7 +16,7 @@ _DISTANCES = 2_000_000  # that the search may take
 _TOLERANCE = 0.04  # of a step
 _LEAST_FULLNESS = 0.3  # of the cells next to a tie; on a sparser lattice, ties are addresses
 _LEAST_ON_LATTICE = 0.75
-_FEWEST_LINES = 5
+_FEWEST_LINES, _LINES_TRIED = 5, 20
 _PROBES = 2_000_000
 
 
@@ -50,18 +50,20 @@ def find_steps(locations: Floats, rows: Ints) -> Floats | None:
 def find_stripes(locations: Floats, share: float) -> Floats | None:
     """The steps of a lattice of thin cells, where one coordinate was rounded far more coarsely.
 
-    `locations` are a random `share` of the distinct ones.
+    `locations` are a random `share` of the distinct ones, in random order.
     """
     for k in 0, 1:
         lines = np.unique(locations[:, k])
         if not _FEWEST_LINES <= len(lines) <= len(locations) / 4:
             continue
-        across, along = locations[np.lexsort((locations[:, 1 - k], locations[:, k]))].T[[k, 1 - k]]
+        some = locations[np.isin(locations[:, k], locations[:_LINES_TRIED, k])]
+        across, along = some[np.lexsort((some[:, 1 - k], some[:, k]))].T[[k, 1 - k]]
         gaps = np.diff(lines)
         step = float(np.quantile(gaps, 0.5, method="lower"))
         is_even = np.abs(gaps / step - np.rint(gaps / step).clip(1)) < _TOLERANCE
         spacings = np.diff(along)[np.diff(across) == 0]
-        if is_even.mean() >= _LEAST_ON_LATTICE and share * np.median(spacings) < step / 2:
+        is_striped = len(spacings) and share * np.median(spacings) < step / 2
+        if is_striped and is_even.mean() >= _LEAST_ON_LATTICE:
             return np.diag(np.where(np.arange(2) == k, step, max(spacings.min(), step / 1000)))
     return None
 
