@@ -17,6 +17,7 @@ from spintens.geometry.frame import Frame
 from spintens.geometry.grid import Grid
 from spintens.geometry.intensity import Field, Intensity
 from spintens.geometry.window import Window
+from spintens.text import printable
 
 VALUES = ("intensity", "density", "count")
 COUNT_UNIT = "events/cell"
@@ -125,7 +126,7 @@ def _where_observed(sample: Sample, axis: Axis | None) -> Sample:
 def _band_name(*parts: str) -> str:
     """One printable line."""
     name = ", ".join(part for part in parts if part)
-    return "".join(letter if letter.isprintable() else " " for letter in name)[:_LONGEST_NAME]
+    return printable(name)[:_LONGEST_NAME]
 
 
 class _Pixels:

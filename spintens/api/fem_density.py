@@ -26,7 +26,10 @@ MeshLike: TypeAlias = "PathLike | GeoDataFrame | Mesh"
 
 
 class FemFit(Fit):
-    """Each of its intensities also has `.mesh`, and `.log_density` at the mesh's nodes."""
+    """Each of its intensities also has `.mesh`, and `.log_density` at the mesh's nodes.
+
+    With time, those belong to its `.shape`: the estimate before the steps get their totals.
+    """
 
     @property
     def smoothing(self) -> Any:

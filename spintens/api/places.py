@@ -103,7 +103,7 @@ def over_layer(fit: "Fit", layer: "GeoDataFrame", measure: Measure, uncertainty:
         return {
             label: {
                 "expected": expected_events(intensity, zones),
-                "observed": _observed(fit.events, label, zones),
+                "observed": _observed(fit, label, zones),
             }
             for label, intensity in fit.intensities.items()
         }
@@ -131,12 +131,12 @@ def _points_of(events: Events, layer: "GeoDataFrame") -> Floats:
     return events.frame.to_working(shapely.bounds(centres)[:, :2], layer.crs)
 
 
-def _observed(events: Events, label: str, zones: np.ndarray) -> Floats:
+def _observed(fit: "Fit", label: str, zones: np.ndarray) -> Floats:
+    events = fit.events
     if isinstance(events, BatchedEvents):  # whose pattern is only a sample
         count = partial(_observed_in_part, events.placer, label, zones)
         return np.asarray(sum(events.parts.map(count, "Counting the events in the zones")))
-    pattern = events.pattern.take(events.groups[label]) if events.groups else events.pattern
-    return observed_events(pattern, zones)
+    return observed_events(fit.patterns[label], zones)
 
 
 def _observed_in_part(placer: Placer, label: str, zones: np.ndarray, part: Part) -> Floats | int:

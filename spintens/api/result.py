@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from spintens.api.report import Report
+from spintens.text import area, figure, printable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -70,10 +71,8 @@ def smoothing_facts(keys: Report) -> dict[str, Any]:
     return facts
 
 
-def area_text(area: float, report: Report) -> str:
-    if report["length_unit"] != "m":
-        return _text(area)
-    return f"{_text(area / 1e6)} km²" if area >= 1e5 else f"{_text(area)} m²"
+def area_text(size: float, report: Report) -> str:
+    return area(size) if report["length_unit"] == "m" else figure(size)
 
 
 def _table(rows: list[Report]) -> "DataFrame":
@@ -91,5 +90,5 @@ def _text(value: Any) -> str:
         case int():
             return f"{value:,}"
         case float():
-            return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
-    return "".join(letter if letter.isprintable() else " " for letter in str(value))
+            return figure(value)
+    return printable(str(value))

@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from spintens.text import area, figure, printable
+
 Record = dict[str, Any]
 
 _UNSHOWN = {"schema", "version", "command", "notes", "curve", "length_unit", "axis"}
@@ -107,15 +109,11 @@ def _text(key: str, value: Any, report: Record) -> str:
         case float() if key in ("x", "y", "z"):
             return f"{value:.8g}"
         case float() if key == "time_bandwidth":
-            return f"{_number(value)} {report['axis']['unit']}"
+            return f"{figure(value)} {report['axis']['unit']}"
         case float() if in_metres and key == "area":
-            return f"{_number(value / 1e6)} km²" if value >= 1e5 else f"{_number(value)} m²"
+            return area(value)
         case float() if in_metres and key in _LENGTHS:
-            return f"{_number(value / 1e3)} km" if value >= 1e4 else f"{_number(value)} m"
+            return f"{figure(value / 1e3)} km" if value >= 1e4 else f"{figure(value)} m"
         case float():
-            return _number(value)
-    return "".join(letter if letter.isprintable() else " " for letter in str(value))
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+            return figure(value)
+    return printable(str(value))

@@ -11,6 +11,7 @@ import numpy as np
 
 from spintens.errors import UsageError
 from spintens.io.write.outputs import Outputs, PathLike
+from spintens.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -124,7 +125,7 @@ def set_title(axes: "Axes", text: str, **style: Any) -> None:
 
 
 def short(title: str, room: float = _LONGEST_TITLE) -> str:
-    title = "".join(letter if letter.isprintable() else " " for letter in title)
+    title = printable(title)
     return title if len(title) <= room else title[: int(room) - 1] + "…"
 
 

@@ -16,10 +16,21 @@ _TOKEN = re.compile(
     r"|(?P<function>\w+\s*\()|(?P<word>\w+)",
     re.IGNORECASE,
 )
-_OF_TEXT = ("instr", "length", "lower", "ltrim", "replace", "rtrim", "substr", "trim", "upper")
+_OF_TEXT = (
+    "instr",
+    "length",
+    "lower",
+    "ltrim",
+    "replace",
+    "rtrim",
+    "substr",
+    "substring",
+    "trim",
+    "upper",
+)
 _OF_DATES = ("date", "datetime", "julianday", "strftime", "time", "unixepoch")
-_ARGUMENTS = dict.fromkeys((*_OF_TEXT, "substring"), "text") | dict.fromkeys(_OF_DATES, "date")
-_RESULTS = dict.fromkeys({*_OF_TEXT, "substring", "strftime"} - {"instr", "length"}, "text")
+_ARGUMENTS = dict.fromkeys(_OF_TEXT, "text") | dict.fromkeys(_OF_DATES, "date")
+_RESULTS = dict.fromkeys({*_OF_TEXT, "strftime"} - {"instr", "length"}, "text")
 _RESULTS |= {"date": "date", "datetime": "date", "time": "clock"}
 ORDERINGS = {"<", "<=", ">", ">=", "between"}
 _YEAR_OR_MONTH = r"\d{4}(-\d\d)?"

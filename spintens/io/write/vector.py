@@ -74,7 +74,7 @@ def _storable(layer: GeoDataFrame) -> GeoDataFrame:
         try:
             pa.array(layer[column].to_numpy(), from_pandas=True)
         except (pa.ArrowInvalid, pa.ArrowTypeError):
-            layer[column] = layer[column].astype(object).map(str, na_action="ignore")
+            layer[column] = _as_text(layer[column])
     return layer
 
 
@@ -88,9 +88,9 @@ def _write_with_gdal(path: Path, name: str, layer: GeoDataFrame, driver: str) ->
         if dtype == "category":  # GDAL would store their numbers
             layer[column] = layer[column].astype(object)
         elif isinstance(first, time | timedelta):  # few of its formats hold these
-            layer[column] = layer[column].astype(object).map(str, na_action="ignore")
+            layer[column] = _as_text(layer[column])
         elif dtype.kind in "iuf" and not _holds(driver, layer[column]):
-            layer[column] = layer[column].astype(object).map(str, na_action="ignore")
+            layer[column] = _as_text(layer[column])
             notes.append(f"{path.name} cannot hold the numbers of {column!r}, so they are text.")
     if driver in ("GeoJSON", "GeoJSONSeq", "KML") and layer.crs is not None:
         layer = _in_degrees(layer)
@@ -126,6 +126,10 @@ def _write_with_gdal(path: Path, name: str, layer: GeoDataFrame, driver: str) ->
     messages = (str(each.message) for each in caught if each.category is RuntimeWarning)
     notes += [f"{path.name}: {message}" for message in dict.fromkeys(messages)]
     return [f"In {path.name}, the field {renamed}.", *notes] if renamed else notes
+
+
+def _as_text(column: Series) -> Series:
+    return column.astype(object).map(str, na_action="ignore")
 
 
 def _holds(driver: str, numbers: Series) -> bool:
