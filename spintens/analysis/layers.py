@@ -111,16 +111,7 @@ def _step_names(axis: Axis) -> list[str]:
 
 
 def _where_observed(sample: Sample, axis: Axis | None) -> Sample:
-    """A step that nobody watched has no data, which is not the same as no events."""
-    if axis is None or not axis.unobserved.any():
-        return sample
-
-    def blanked(part: Grid) -> Floats:
-        values = sample(part)
-        blank = np.resize(axis.unobserved, len(values))
-        return np.where(blank[:, None, None], np.nan, values)
-
-    return blanked
+    return sample if axis is None else lambda part: axis.blanked(sample(part))
 
 
 def _band_name(*parts: str) -> str:

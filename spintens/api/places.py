@@ -63,7 +63,8 @@ def to_working(events: Events, xy: ArrayLike) -> Floats:
 
 def values(intensity: Intensity, xy: Floats, measure: Measure) -> Floats:
     inside = _inside(intensity, xy, measure)
-    return _spread(intensity.at(xy[inside]) * measure.factor(intensity), inside)
+    found = intensity.at(xy[inside]) * measure.factor(intensity)
+    return _spread(_if_observed(intensity, found), inside)
 
 
 def described(
@@ -76,11 +77,12 @@ def described(
     if uncertainty:
         for name, found in fit.uncertainties[label].by_name(xy[inside]).items():
             known[name] = found, "intensity"
-    factor = measure.factor(intensity)
-    return {
-        name: _spread(found * factor ** _POWER_OF_UNIT[kind] if kind != "length" else found, inside)
-        for name, (found, kind) in known.items()
-    }
+    factor, results = measure.factor(intensity), {}
+    for name, (found, kind) in known.items():
+        if kind != "length":
+            found = _if_observed(intensity, found * factor ** _POWER_OF_UNIT[kind])
+        results[name] = _spread(found, inside)
+    return results
 
 
 def records(points: list[list[float]], known: dict[str, Floats], method: Report) -> list[Report]:
@@ -102,7 +104,7 @@ def over_layer(fit: "Fit", layer: "GeoDataFrame", measure: Measure, uncertainty:
         refuse("polygons as --at", {"--uncertainty": uncertainty})
         return {
             label: {
-                "expected": expected_events(intensity, zones),
+                "expected": _if_observed(intensity, expected_events(intensity, zones)),
                 "observed": _observed(fit, label, zones),
             }
             for label, intensity in fit.intensities.items()
@@ -146,7 +148,7 @@ def _observed_in_part(placer: Placer, label: str, zones: np.ndarray, part: Part)
 def notes(found: Found) -> list[str]:
     """Places that miss the map are mostly in another CRS, or have x and y swapped."""
     results = np.vstack([known.get("value", known.get("expected", [])) for known in found.values()])
-    lost, said = int(np.isnan(results[0]).sum()), []
+    lost, said = int(np.isnan(results).all(axis=0).sum()), []
     if lost:
         said.append(
             f"{lost:,} of {results.shape[1]:,} places of --at lay outside the window, "
@@ -197,6 +199,10 @@ def _inside(intensity: Intensity, xy: Floats, measure: Measure) -> Bools:
     if intensity.window is not None:
         inside[inside] = intensity.window.contains(xy[inside])
     return inside
+
+
+def _if_observed(intensity: Intensity, found: Floats) -> Floats:
+    return found if intensity.axis is None else intensity.axis.blanked(found)
 
 
 def _spread(found: Floats, inside: Bools) -> Floats:

@@ -30,6 +30,15 @@ class Axis:
         """The steps of a cycle that the period never reached."""
         return np.zeros(len(self.labels), bool) if self.turns is None else self.turns == 0
 
+    def blanked(self, values: Floats) -> Floats:
+        """NaN in the steps that nobody watched: no data is not the same as no events.
+
+        The first dimension runs through the steps, once or several times.
+        """
+        if not self.unobserved.any():
+            return values
+        return np.where(np.resize(self.unobserved, len(values)), np.nan, values.T).T
+
     @property
     def start(self) -> float:
         return float(self.edges[0])

@@ -1,5 +1,6 @@
 """Choosing the smoothing: which criterion, on which samples, for which estimator."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from spintens.geometry.pattern import Pattern
 from spintens.kernel.estimators import check_support, pilot_of
 from spintens.kernel.estimators.adaptive import pilot_at_events, widening
 from spintens.kernel.method import Method, Smoothing
-from spintens.kernel.selectors import cvl, diggle, joint, likelihood, scott
+from spintens.kernel.selectors import cvl, diggle, joint, likelihood, scott, spots
 from spintens.kernel.selectors.samples import Sample, normalised, subsamples
 from spintens.kernel.selectors.search import Optimum
 
@@ -64,11 +65,34 @@ def select(
     check_support(patterns[0], method, per_axis or isinstance(bandwidth, tuple))
     search = _Search([pattern.observations for pattern in patterns], method, selector, seed)
     search.check(per_axis)
+    found = _select(search, per_axis, pilot, bandwidth, third)
+    if selector != "auto" or bandwidth is not None or pilot is not None:
+        return found
+    gathered = [spots.gathered(one, float(np.min(found.sigma))) for one in search.patterns]
+    if all(map(operator.is_, gathered, search.patterns)):
+        return found
+    again = _select(replace(search, patterns=gathered), per_axis, pilot, bandwidth, third)
+    note = (
+        "Many events lie in a spot far tighter than the rest. It counts as one place in the choice "
+        "of the bandwidth, or the others would be dots. To map the spot itself, use fem-density "
+        "or a narrow --bandwidth."
+    )
+    return replace(again, notes=[*again.notes, note])
+
+
+def _select(
+    search: "_Search",
+    per_axis: bool,
+    pilot: float | str | None,
+    bandwidth: float | tuple[float, float] | None,
+    third: float | None,
+) -> Selection:
+    patterns, method, selector = search.patterns, search.method, search.selector
     is_plain = "cvl" in (selector, pilot) and method.estimator != "fixed"
     if method.is_local:
         return _with_local_bandwidths(search, Smoothing(bandwidth, None, None, is_plain), pilot)
     if isinstance(pilot, str):
-        chosen = select([p.pooled for p in patterns], search.fixed, pilot, seed=seed)
+        chosen = select([p.pooled for p in patterns], search.fixed, pilot, seed=search.seed)
         pilot = chosen.smoothing.east
     given = Smoothing(bandwidth, pilot, third, is_plain)
     if method.estimator == "fixed" and not per_axis and patterns[0].axis is None:

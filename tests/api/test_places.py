@@ -252,3 +252,11 @@ def test_a_layer_of_points_is_refused_on_a_line():
     fit = spintens.estimate([1.0, 2.5, 2.7, 8.0], (0, 10), bandwidth=1)
     with pytest.raises(spintens.UsageError, match="array of coordinates"):
         fit.add_to(gpd.GeoDataFrame(geometry=[shapely.Point(2.5, 0)]))
+
+
+def test_one_roost_does_not_leave_a_wide_range_as_dots():
+    day = SPOT + np.random.default_rng(3).normal(0, 6000, (200, 2))
+    one_address, roost = (np.vstack([day, noisy([SPOT], 200, noise)]) for noise in (0, 4))
+    exact, found = (spintens.estimate(xy, src_crs=32632).report for xy in (one_address, roost))
+    assert found["bandwidth"] == pytest.approx(exact["bandwidth"], rel=0.1)
+    assert any("far tighter" in note for note in found["notes"])

@@ -138,6 +138,9 @@ def test_a_month_that_nobody_watched_has_no_data(cli, save):
         assert file.descriptions[1:3] == ("Feb (not observed)", "Mar")
         is_blank = np.isnan(file.read()).all(axis=(1, 2))
     assert is_blank.tolist() == ([True] * 2 + [False] * 7 + [True] * 3) * 4
+    report = cli(f"estimate in.gpkg {line} --at 503000,5403000")
+    assert [value is None for value in report["at"][0]["value"]] == is_blank[:12].tolist()
+    assert not any("--at" in note for note in report["notes"])
 
 
 def test_monthly_records_have_whole_months():
